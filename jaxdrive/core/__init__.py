@@ -1,0 +1,1 @@
+"""Types, conventions and device plumbing that every other package shares."""

@@ -1,0 +1,129 @@
+"""Every choice that depends on the hardware. Models, losses and saliency methods see none of it."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxdrive.core.convolution import FRAMES_IN_CACHE, with_cpu_convolutions
+from jaxdrive.core.host import usable_cores
+
+T = TypeVar("T")
+Function = Callable[..., Any]
+
+DEVICE_AXIS = "devices"
+FRAME_AXIS = "frames"
+
+
+@dataclasses.dataclass(frozen=True)
+class Hardware:
+    """Some devices, and the way of computing that suits them."""
+
+    devices: tuple[Any, ...]
+    # False takes an accelerator's choices: XLA's convolutions, and whole batches under `vmap`.
+    cpu_tuned: bool
+
+    @classmethod
+    def available(cls) -> "Hardware":
+        """All local devices. If JAX has not started yet, each CPU core becomes a device."""
+        count_is_set = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+        if not count_is_set and jax.config.values["jax_num_cpu_devices"] < 0:
+            with contextlib.suppress(RuntimeError):  # JAX has started, and keeps its devices.
+                jax.config.update("jax_num_cpu_devices", usable_cores())
+        return cls(tuple(jax.local_devices()), cpu_tuned=jax.default_backend() == "cpu")
+
+    def dividing(self, batch_size: int) -> "Hardware":
+        """As many of the devices as can take equal shares of a batch."""
+        count = max(n for n in range(1, len(self.devices) + 1) if batch_size % n == 0)
+        return dataclasses.replace(self, devices=self.devices[:count])
+
+    def inference_batch_size(self, frames: int) -> int:
+        """Large enough to hide dispatch, and no larger than `frames` need."""
+        count = len(self.devices)
+        share = min(32, 512 // count + 1) if self.cpu_tuned else 256
+        return count * min(share, math.ceil(frames / count))
+
+    def vmap(self, per_frame: Function) -> Function:
+        """`jax.vmap` over FRAME_AXIS, with the convolutions that suit these devices."""
+        mapped = jax.vmap(per_frame, axis_name=FRAME_AXIS)
+        return with_cpu_convolutions(mapped) if self.cpu_tuned else mapped
+
+    def map_frames(self, per_frame: Function, frames: Any) -> Any:
+        """Like `vmap(per_frame)(frames)`; a CPU takes a few frames at a time."""
+        if not self.cpu_tuned:
+            return self.vmap(per_frame)(frames)
+        results = lax.map(self.vmap(per_frame), _in_chunks(frames))
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), results)
+
+    def sum_over_frames(self, partial_sum: Function, frames: Any) -> Any:
+        """`partial_sum(frames)`, for a function whose results add up over parts of a batch."""
+        if not self.cpu_tuned:
+            return partial_sum(frames)
+        # Traced once, for both its shapes and its body.
+        partial_sum = jax.jit(partial_sum)
+        chunks = _in_chunks(frames)
+        shapes = jax.eval_shape(partial_sum, jax.tree.map(lambda x: x[0], chunks))
+        total, _ = lax.scan(
+            lambda total, chunk: (jax.tree.map(jnp.add, total, partial_sum(chunk)), None),
+            jax.tree.map(jnp.zeros_like, shapes),
+            chunks,
+        )
+        return total
+
+    def data_parallel(self, function: Function, *, per_frame_results: bool) -> Any:
+        """Compiles `function(shared, batch)`, giving each device a share of the batch.
+
+        Inside, DEVICE_AXIS behaves as it does under `jax.pmap`: nothing is summed implicitly.
+        """
+        whole, split = PartitionSpec(), PartitionSpec(DEVICE_AXIS)
+        sharded = jax.shard_map(
+            function,
+            mesh=self._mesh,
+            in_specs=(whole, split),
+            out_specs=split if per_frame_results else whole,
+            check_vma=False,
+        )
+        # XLA's YNN fusions slow convolutions down by up to seven times.
+        options = {"xla_cpu_experimental_ynn_fusion_type": ""} if self.cpu_tuned else None
+        shardings = NamedSharding(self._mesh, whole), NamedSharding(self._mesh, split)
+        return jax.jit(sharded, in_shardings=shardings, compiler_options=options)
+
+    def compile_map(self, per_frame: Function) -> Any:
+        """Compiles `per_frame(shared, frame)` into a function of `(shared, batch)`."""
+
+        def mapped(shared: Any, batch: Any) -> Any:
+            return self.map_frames(functools.partial(per_frame, shared), batch)
+
+        return self.data_parallel(mapped, per_frame_results=True)
+
+    def replicate(self, arrays: T) -> T:
+        return jax.device_put(arrays, NamedSharding(self._mesh, PartitionSpec()))
+
+    @property
+    def _mesh(self) -> Mesh:
+        return Mesh(np.array(self.devices), (DEVICE_AXIS,), (jax.sharding.AxisType.Auto,))
+
+
+def running_ahead(dispatched: Iterable[T], depth: int = 2) -> Iterator[T]:
+    """Keeps `depth` calls in flight, so that devices work while the host handles a result."""
+    in_flight: collections.deque[T] = collections.deque()
+    for result in dispatched:
+        in_flight.append(result)
+        if len(in_flight) > depth:
+            yield in_flight.popleft()
+    yield from in_flight
+
+
+def _in_chunks(frames: T) -> T:
+    size = math.gcd(len(jax.tree.leaves(frames)[0]), FRAMES_IN_CACHE)
+    return jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[1:]), frames)

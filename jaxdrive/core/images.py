@@ -1,0 +1,84 @@
+"""From an image file's bytes to a model's pixels: the one definition."""
+
+import dataclasses
+import io
+import math
+
+import numpy as np
+from jaxtyping import UInt8
+from PIL import Image
+
+from jaxdrive.core.errors import require
+
+MAX_PIXELS = 40_000_000  # 8K video has 33 million.
+
+
+@dataclasses.dataclass(frozen=True)
+class Crop:
+    """The part of a frame that a model sees, in fractions of the frame, from its top left."""
+
+    top: float = 0.0
+    bottom: float = 1.0
+    left: float = 0.0
+    right: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(
+            0 <= self.top < self.bottom <= 1 and 0 <= self.left < self.right <= 1,
+            f"{self} is empty or outside the frame. Give fractions from 0 to 1, "
+            "with top less than bottom and left less than right.",
+        )
+
+    def box(self, width: float, height: float) -> tuple[float, float, float, float]:
+        return self.left * width, self.top * height, self.right * width, self.bottom * height
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """A crop, and the size in pixels that it is resized to."""
+
+    crop: Crop
+    height: int
+    width: int
+
+    def __call__(self, encoded: bytes) -> UInt8[np.ndarray, "height width 3"]:
+        image = _open(encoded)
+        needed = (
+            math.ceil(self.width / (self.crop.right - self.crop.left)),
+            math.ceil(self.height / (self.crop.bottom - self.crop.top)),
+        )
+        # A large JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+        reduced = image.draft("RGB", needed)
+        box = self.crop.box(*(reduced[1][2:] if reduced else image.size))
+        size = (self.width, self.height)
+        return np.asarray(_as_rgb(image).resize(size, Image.Resampling.BILINEAR, box))
+
+
+def decode(encoded: bytes) -> Image.Image:
+    """The whole frame, in RGB."""
+    return _as_rgb(_open(encoded))
+
+
+def damage(encoded: bytes) -> str | None:
+    """Why these bytes are not a usable image, or None if they are."""
+    try:
+        image = _open(encoded)
+        if image.width * image.height > MAX_PIXELS:
+            return f"more than {MAX_PIXELS:,} pixels"
+        image.draft("L", (1, 1))  # Still reads every block.
+        image.load()
+    except Image.UnidentifiedImageError:
+        return "not a JPEG or PNG image"
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        return str(error)
+    return None
+
+
+def _open(encoded: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(encoded), formats=("JPEG", "PNG"))
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "I;16":  # Pillow would clip these to white, not scale them.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image if image.mode == "RGB" else image.convert("RGB")

@@ -1,0 +1,75 @@
+"""Writing files so that a kill, a second process or a wrong `--out` loses nothing."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jaxdrive.core.errors import InputError, require
+
+StrPath = str | os.PathLike[str]
+_LOCK = ".jaxdrive-lock"
+_UNFINISHED = ".jaxdrive-unfinished"
+
+
+def digest(*parts: bytes | str) -> str:
+    """A short name for some content."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(hashlib.sha256(os.fsencode(part)).digest())
+    return hashed.hexdigest()[:16]
+
+
+def write_text(path: Path, text: str) -> None:
+    """Readers see the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f"{_UNFINISHED}-{os.getpid()}-{path.name}")
+    # A file name that is not valid UTF-8 must not stop a report from naming it.
+    unfinished.write_text(text, encoding="utf-8", errors="backslashreplace")
+    unfinished.replace(path)
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def read_manifest(path: Path, version: int) -> dict[str, Any]:
+    """The JSON file that describes a stored folder, if this release knows its format."""
+    try:
+        manifest = json.loads(path.read_bytes())
+        found = manifest["format"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged, or was not written by jaxdrive. Restore it or use another folder."
+        ) from error
+    require(
+        found == version,
+        f"{path} has format {found}, and this release reads format {version}. Upgrade jaxdrive.",
+    )
+    return manifest
+
+
+@contextlib.contextmanager
+def claim(folder: Path, manifest_name: str) -> Iterator[None]:
+    """Sole use of a folder that is new, empty, or marked as ours by holding `manifest_name`."""
+    if folder.exists() and not (folder / manifest_name).is_file():
+        require(
+            folder.is_dir()
+            and all(p.name.startswith((_LOCK, _UNFINISHED)) for p in folder.iterdir()),
+            f"{folder} exists and has no {manifest_name}, so jaxdrive will not write to it. "
+            "Give --out a new or empty folder.",
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is writing to {folder}. Wait for it, or give --out another folder."
+        ) from None
+    with lock:
+        yield

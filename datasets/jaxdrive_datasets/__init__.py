@@ -1,0 +1,1 @@
+"""Driving recordings as TFDS datasets. Import `jaxdrive_datasets.builders` to register them."""

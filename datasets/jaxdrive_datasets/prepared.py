@@ -1,0 +1,113 @@
+"""A built dataset: TFDS's shards, and beside them an index that answers without reading images."""
+
+import functools
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+from array_record.python.array_record_module import ArrayRecordReader
+from jaxtyping import Shaped
+from tensorflow_datasets.proto import tf_example_pb2
+
+from jaxdrive.core.conventions import CAMERAS, SteerUnit
+from jaxdrive.core.errors import InputError
+from jaxdrive.core.images import Crop
+from jaxdrive.core.storage import read_manifest, write_json
+from jaxdrive_datasets.recording import MEASUREMENTS, Skipped
+from jaxdrive_datasets.sources import LAYOUTS
+from jaxdrive_datasets.survey import Survey
+
+FORMAT = 1
+VERSION = f"{FORMAT}.0.0"
+_MANIFEST = "jaxdrive.json"
+_INDEX = "frames.npy"
+_OPEN_SHARDS = 128  # Well below any limit on open files.
+
+
+def data_dir() -> Path:
+    return Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser().resolve()
+
+
+def cache_dir() -> Path:
+    """Everything in it can be deleted at any time."""
+    return data_dir() / "jaxdrive_cache"
+
+
+def write_index(folder: Path, survey: Survey, shard_lengths: list[int]) -> None:
+    source = survey.source
+    columns = {
+        "id": np.array([frame.id for frame in source.frames]),
+        "time": np.array([frame.time for frame in source.frames], np.int64),
+        "drive": np.array(source.drives, np.int32),
+        "has_camera": np.array(
+            [[it is not None for it in frame.images] for frame in source.frames]
+        ),
+        **{name: np.array([getattr(it, name) for it in source.frames]) for name in MEASUREMENTS},
+    }
+    fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    np.save(folder / _INDEX, np.rec.fromarrays(list(columns.values()), dtype=fields))
+    manifest = {
+        "format": FORMAT,
+        "steer_unit": source.layout.steer_unit,
+        "shard_lengths": shard_lengths,
+        "skipped": source.skipped,
+        "lost_side_images": survey.lost_side_images,
+    }
+    write_json(folder / _MANIFEST, manifest)
+
+
+class Dataset:
+    """A prepared source. `name` is what `tfds.data_source` takes."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.folder = self.folder_of(name)
+        manifest = read_manifest(self.folder / _MANIFEST, FORMAT)
+        self.steer_unit = SteerUnit(manifest["steer_unit"])
+        self.skipped = [Skipped(*it) for it in manifest["skipped"]]
+        self.lost_side_images = [Skipped(*it) for it in manifest["lost_side_images"]]
+        # Fields: id, time, drive, has_camera and MEASUREMENTS.
+        self.frames: Shaped[np.ndarray, "frames"] = np.load(self.folder / _INDEX)
+        self._shard_starts = np.cumsum([0, *manifest["shard_lengths"]])
+        self._reader = functools.lru_cache(_OPEN_SHARDS)(self._open_shard)
+        self._reading = threading.Lock()
+
+    @staticmethod
+    def folder_of(name: str) -> Path:
+        return data_dir() / name / VERSION
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    @property
+    def layout(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def road(self) -> Crop:
+        return next(layout.road for layout in LAYOUTS if layout.name == self.layout)
+
+    @property
+    def has_speed(self) -> bool:
+        return bool(np.isfinite(self.frames["speed"]).any())
+
+    def image(self, row: int, camera: int = 0) -> bytes:
+        """An image's original bytes. This skips TFDS's parser, which is slower than decoding."""
+        shard = int(np.searchsorted(self._shard_starts, row, side="right")) - 1
+        try:
+            with self._reading:
+                (record,) = self._reader(shard).read([int(row - self._shard_starts[shard])])
+        except RuntimeError as error:
+            raise InputError(
+                f"The dataset in {self.folder} is damaged ({error}). Delete that folder, "
+                "and it will be built again from its source."
+            ) from error
+        features = tf_example_pb2.Example.FromString(record).features.feature
+        return features[CAMERAS[camera]].bytes_list.value[0]
+
+    def _open_shard(self, shard: int) -> ArrayRecordReader:
+        count = len(self._shard_starts) - 1
+        path = self.folder / f"{self.layout}-train.array_record-{shard:05}-of-{count:05}"
+        options = "readahead_buffer_size:0,max_parallelism:0"
+        return ArrayRecordReader(str(path), options, file_reader_buffer_size=2**15)

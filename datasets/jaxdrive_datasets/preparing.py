@@ -1,0 +1,38 @@
+"""From a folder of recordings to its dataset, building it only if its content is new."""
+
+import contextlib
+import shutil
+import sys
+
+import filelock
+
+from jaxdrive.core.storage import StrPath, write_text
+from jaxdrive_datasets.prepared import Dataset, cache_dir, data_dir
+from jaxdrive_datasets.sources import Source, read_source
+
+
+def prepare_dataset(path: StrPath) -> Dataset:
+    source = read_source(path)
+    # Hashing the content means reading every image, so the outcome is remembered.
+    memo = cache_dir() / "sources" / source.signature()
+    if not (memo.is_file() and (name := memo.read_text()) and Dataset.folder_of(name).is_dir()):
+        write_text(memo, name := _build(source))
+    return Dataset(name)
+
+
+def _build(source: Source) -> str:
+    # Importing TFDS's builders takes longer than most commands' work.
+    import tensorflow_datasets as tfds
+
+    from jaxdrive_datasets.builders import BUILDERS
+
+    builder = BUILDERS[source.layout.name](source=source, data_dir=data_dir())
+    name = f"{builder.name}/{builder.builder_config.name}"
+    folder = Dataset.folder_of(name).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / "lock"), contextlib.redirect_stdout(sys.stderr):
+        for abandoned in folder.glob("incomplete.*"):
+            shutil.rmtree(abandoned)
+        offline = tfds.download.DownloadConfig(try_download_gcs=False)
+        builder.download_and_prepare(download_config=offline)
+    return name

@@ -1,0 +1,168 @@
+"""CSV tables as people save them: any separator, decimal commas, titles, repeated headers."""
+
+import csv
+import dataclasses
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from jaxdrive.core.errors import InputError, require
+from jaxdrive_datasets.recording import Skipped
+
+T = TypeVar("T")
+
+MAX_LINE_LENGTH = 10_000
+_SEPARATORS = ",;\t|"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_IMAGE_NAME = re.compile(r"\.(jpe?g|png)\b", re.IGNORECASE)
+_FLOAT32_MAX = 3.4e38
+
+
+class BadRowError(Exception):
+    """This row cannot be used, though the others may be."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    place: str  # the file and the line
+    cells: Mapping[str, str]
+
+    def number(self, column: str) -> float:
+        value = self.optional_number(column)
+        if math.isnan(value):
+            raise BadRowError(f"{column} is {self.cells[column]!r}, not a number")
+        return value
+
+    def optional_number(self, column: str) -> float:
+        """NaN where there is none."""
+        text = self.cells.get(column, "").replace("\N{MINUS SIGN}", "-")
+        value = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
+        return value if abs(value) < _FLOAT32_MAX else math.nan
+
+    def nanoseconds(self, column: str) -> int:
+        """Never read through a float, which holds only 16 of a stamp's 19 digits."""
+        text = self.cells[column]
+        if re.fullmatch(r"[0-9]{1,19}", text) and int(text) < 2**63:
+            return int(text)
+        require(
+            not _NUMBER.fullmatch(text),
+            f"{self.place}: {column} is {text!r}, not a whole number of nanoseconds. "
+            "Spreadsheets round such stamps when they save; use the original file.",
+        )
+        raise BadRowError(f"{column} is {text!r}, not a timestamp")
+
+    def file_name(self, column: str) -> str:
+        """Without its folders, which may be another machine's, or lead out of the recording."""
+        return re.split(r"[/\\]", self.cells[column])[-1]
+
+
+def read_table(
+    path: Path,
+    columns: Mapping[str, str],
+    parse: Callable[[Row], T],
+    *,
+    optional: tuple[str, ...] = (),
+    header_optional: bool = False,
+) -> Iterator[T | Skipped]:
+    """Parses each row, or says why it was skipped. Mostly bad rows are an error.
+
+    `columns` maps our name for a column to a pattern for its heading, which is matched in lower
+    case and without punctuation. With `header_optional`, a table whose rows name images may have
+    no header, and then has exactly these columns in this order.
+    """
+    rows, skipped = 0, []
+    for number, cells, header in _rows(path, columns, optional, header_optional):
+        rows += 1
+        place = f"{path}, line {number}"
+        require(
+            not any(cells[len(header) :]),
+            f"{place} has {len(cells)} fields where {len(header)} were expected. If its numbers "
+            "have decimal commas or its paths hold commas, save it with ';' between the fields.",
+        )
+        try:
+            if len(cells) < len(header):
+                raise BadRowError(
+                    f"{len(cells)} fields where {len(header)} were expected ({', '.join(header)})"
+                )
+            yield parse(Row(place, dict(zip(header, cells, strict=False))))
+        except BadRowError as problem:
+            skipped.append(Skipped(f"{path.name}, line {number}", str(problem)))
+            yield skipped[-1]
+    require(rows, f"{path} has no rows. Check that the recording was copied whole.")
+    if 2 * len(skipped) > rows:
+        raise InputError(
+            f"{path}: {len(skipped)} of {rows} rows cannot be read. {skipped[0].name}: "
+            f"{skipped[0].reason}. Use the table as the recorder wrote it."
+        )
+
+
+def _rows(
+    path: Path, columns: Mapping[str, str], optional: tuple[str, ...], header_optional: bool
+) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each data row's line number and cells, and the header that applies to it."""
+    required = [name for name in columns if name not in optional]
+    header: list[str] = []
+    separator, unknown_header = ",", ""
+    for number, line in _lines(path):
+        # Joined logs repeat their header; a line of numbers is not worth matching.
+        if not header or not re.search(r"[0-9]{3}", line):
+            likely_separator = max(_SEPARATORS, key=line.count)
+            headings = [_column(cell, columns) for cell in _split(line, likely_separator) if line]
+            while headings and not headings[-1]:
+                headings.pop()
+            if set(required) <= set(headings):
+                repeated = [name for name in columns if headings.count(name) > 1]
+                require(
+                    not repeated,
+                    f"{path}, line {number}: several columns could be {', '.join(repeated)}. "
+                    "Remove or rename all but one.",
+                )
+                header, separator = headings, likely_separator
+                continue
+            if not header and not (header_optional and _IMAGE_NAME.search(line)):
+                if not unknown_header and sum(map(bool, headings)) >= len(required):
+                    unknown_header = f" Line {number} is {line[:120]!r}."
+                continue  # a title
+        if not header:
+            if unknown_header:  # Its columns may be in any order.
+                break
+            header = list(columns)
+            # Decimal commas can outnumber the separators, so the comma is tried last.
+            separator = next((s for s in _SEPARATORS[1:] if line.count(s) >= len(header) - 1), ",")
+        yield number, _split(line, separator, len(header)), header
+    require(
+        header,
+        f"{path} has no header with the columns {', '.join(required)}.{unknown_header} "
+        "Name the columns so, in the first row.",
+    )
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    # Only numbers and file names matter, so a folder name in a legacy code page may be garbled.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
+            line = line.strip("\0\x1a\n").replace("\ufeff", "")
+            require("\0" not in line, f"{path}, line {number} is not UTF-8 text. Save it as UTF-8.")
+            require(
+                len(line) <= MAX_LINE_LENGTH,
+                f"{path}, line {number} is over {MAX_LINE_LENGTH:,} characters. Is it a CSV file?",
+            )
+            if line.strip(_SEPARATORS + '" ') and not line.startswith("#"):
+                yield number, line
+
+
+def _split(line: str, separator: str, expected: int = 0) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    # Where the decimal mark is a comma, the simulator tells fields apart by the space alone.
+    if separator == "," and len(cells) > expected and line.count(", ") == expected - 1:
+        cells = line.split(", ")
+    return [cell.strip() for cell in cells]
+
+
+def _column(heading: str, columns: Mapping[str, str]) -> str:
+    """Our name for a heading, or the heading itself, marked, if we do not use that column."""
+    plain = re.sub(r"[\W_]", "", heading.lower())
+    ours = (name for name, pattern in columns.items() if re.fullmatch(pattern, plain))
+    return next(ours, heading and repr(heading))

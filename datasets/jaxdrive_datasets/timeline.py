@@ -1,0 +1,32 @@
+"""Where a stream of timestamps breaks, and what lies between its samples."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int64
+
+_SECOND = 1_000_000_000
+
+
+def gaps(times: Int64[np.ndarray, "samples"]) -> Bool[np.ndarray, "steps"]:
+    """Which steps between sorted stamps are breaks: over ten usual steps, held within 1 to 5 s."""
+    steps = np.diff(times)
+    usual = np.median(steps[steps > 0]) if steps.any() else 0
+    return steps > np.clip(10 * usual, _SECOND, 5 * _SECOND)
+
+
+def interpolate(
+    times: Int64[np.ndarray, "frames"],
+    sample_times: Int64[np.ndarray, "samples"],
+    samples: Float[np.ndarray, "samples values"],
+) -> Float[np.ndarray, "frames values"]:
+    """Linear in time. NaN before the first sample, after the last and across a gap."""
+    order = np.argsort(sample_times, kind="stable")
+    sample_times, samples = sample_times[order], samples[order]
+    before = np.maximum(np.searchsorted(sample_times, times, side="right") - 1, 0)
+    after = np.minimum(before + 1, len(samples) - 1)
+    # Subtracting as integers first keeps every nanosecond.
+    elapsed, span = times - sample_times[before], sample_times[after] - sample_times[before]
+    weight = (elapsed / np.maximum(span, 1))[:, None]
+    values = samples[before] + weight * (samples[after] - samples[before])
+    ends_a_stream = np.append(gaps(sample_times), True)
+    values[(elapsed < 0) | ends_a_stream[before]] = np.nan
+    return np.where((elapsed == 0)[:, None], samples[before], values)

@@ -1,0 +1,33 @@
+"""The test drive of Udacity's Challenge 2, with its published labels."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxdrive.core.conventions import SteerUnit
+from jaxdrive.core.images import Crop
+from jaxdrive_datasets.recording import Frame, Layout, Skipped
+from jaxdrive_datasets.tables import Row, read_table
+
+_LABELS = "CH2_final_evaluation.csv"
+_COLUMNS = {"frame_id": "frameid", "steering_angle": "steeringangle"}
+
+
+def read(folder: Path) -> Iterator[Frame | Skipped]:
+    return read_table(folder / _LABELS, _COLUMNS, _frame)
+
+
+def _frame(row: Row) -> Frame:
+    time = row.nanoseconds("frame_id")
+    steer = -row.number("steering_angle")  # The car reports left as positive.
+    return Frame(str(time), time, (f"center/{time}.jpg",), steer)
+
+
+LAYOUT = Layout(
+    name="udacity_challenge2",
+    description=f"Udacity Challenge 2 ({_LABELS} and center/)",
+    tables=((_LABELS,),),
+    read=read,
+    cameras=1,
+    steer_unit=SteerUnit.WHEEL_RADIANS,
+    road=Crop(top=0.35),
+)

@@ -1,0 +1,186 @@
+"""A CNN as a list of layer descriptions, and the Flax module that runs such a list."""
+
+import dataclasses
+import math
+from collections.abc import Hashable
+from typing import Annotated, Any, Literal, assert_never
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+import pydantic
+from jax import Array, lax
+from jax.typing import DTypeLike
+from jaxtyping import Float
+
+from jaxdrive.core.errors import require
+
+Size = int | tuple[int, int]  # one number for both, or (rows, columns)
+Padding = Literal["VALID", "SAME"]
+
+# Each description ends with a `kind`, which names it in a stored run.
+
+
+@dataclasses.dataclass(frozen=True)
+class Conv:
+    features: int
+    kernel: Size
+    stride: Size = 1
+    padding: Padding | int = "VALID"
+    kind: Literal["conv"] = "conv"
+
+
+@dataclasses.dataclass(frozen=True)
+class Pool:
+    reduce: Literal["max", "mean"]
+    window: Size
+    stride: Size | None = None  # None is the window's size.
+    padding: Padding = "VALID"
+    kind: Literal["pool"] = "pool"
+
+
+@dataclasses.dataclass(frozen=True)
+class Activation:
+    function: Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "sigmoid"] = "relu"
+    kind: Literal["activation"] = "activation"
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchNorm:
+    momentum: float = 0.9
+    epsilon: float = 2e-5
+    kind: Literal["batch_norm"] = "batch_norm"
+
+
+@dataclasses.dataclass(frozen=True)
+class Rescale:
+    """Fixed normalisation: `x * scale + offset`, with one offset or one for each channel."""
+
+    scale: float
+    offset: float | tuple[float, ...] = 0.0
+    kind: Literal["rescale"] = "rescale"
+
+
+@dataclasses.dataclass(frozen=True)
+class Standardise:
+    """Gives each image zero mean in every channel, and unit variance over all of them."""
+
+    kind: Literal["standardise"] = "standardise"
+
+
+@dataclasses.dataclass(frozen=True)
+class Logarithm:
+    """`log(x + floor)`. A lane line then has the same contrast in shade as in sunlight."""
+
+    floor: float
+    kind: Literal["logarithm"] = "logarithm"
+
+
+@dataclasses.dataclass(frozen=True)
+class ToYuv:
+    """RGB to BT.601 YUV, with U and V centred on zero."""
+
+    kind: Literal["to_yuv"] = "to_yuv"
+
+
+@dataclasses.dataclass(frozen=True)
+class Flatten:
+    kind: Literal["flatten"] = "flatten"
+
+
+@dataclasses.dataclass(frozen=True)
+class Dense:
+    features: int
+    # Scales the initial weights. A small last layer starts a regression at its baseline.
+    gain: float = 1.0
+    kind: Literal["dense"] = "dense"
+
+
+@dataclasses.dataclass(frozen=True)
+class Dropout:
+    rate: float
+    kind: Literal["dropout"] = "dropout"
+
+
+Layer = Annotated[
+    Conv
+    | Pool
+    | Activation
+    | BatchNorm
+    | Rescale
+    | Standardise
+    | Logarithm
+    | ToYuv
+    | Flatten
+    | Dense
+    | Dropout,
+    pydantic.Discriminator("kind"),
+]
+
+_YUV_OF_RED_GREEN_BLUE = np.array(
+    [[0.299, -0.14713, 0.615], [0.587, -0.28886, -0.51499], [0.114, 0.436, -0.10001]], np.float32
+)
+
+
+class LayerList(nn.Module):
+    """Applies `layers` in order, to one image or to a batch of them."""
+
+    layers: tuple[Layer, ...]
+    dtype: DTypeLike = jnp.float32  # of convolutions and dense layers; parameters stay float32
+    axis_name: Hashable = None  # mapped axes that batch statistics also cover
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array | np.ndarray, "*batch height width channels"], *, train: bool = False
+    ) -> Float[Array, "..."]:
+        y = jnp.asarray(x)
+        for number, layer in enumerate(self.layers, 1):
+            before, y = y.shape, self._apply_layer(layer, y, train)
+            require(
+                y.size,
+                f"Layer {number}, {layer}, does not fit its input of shape {before}. "
+                "Use a larger image, or fewer or smaller strides.",
+            )
+        return y
+
+    @nn.nowrap
+    def _apply_layer(self, layer: Layer, x: Array, train: bool) -> Array:
+        match layer:
+            case Conv(features, kernel, stride, padding):
+                options: dict[str, Any] = {"dtype": self.dtype, "kernel_init": _he_normal(1)}
+                return nn.Conv(features, _pair(kernel), _pair(stride), padding, **options)(x)
+            case Pool(reduce, window, stride, padding):
+                pool = nn.max_pool if reduce == "max" else nn.avg_pool
+                return pool(x, _pair(window), _pair(stride or window), padding)
+            case Activation(function):
+                return getattr(nn, function)(x)
+            case BatchNorm(momentum, epsilon):
+                axis_name: Any = self.axis_name
+                return nn.BatchNorm(not train, -1, momentum, epsilon, axis_name=axis_name)(x)
+            case Rescale(scale, offset):
+                return x * scale + jnp.asarray(offset, x.dtype)
+            case Standardise():
+                x = x - x.mean((-3, -2), keepdims=True)
+                return x * lax.rsqrt(jnp.square(x).mean((-3, -2, -1), keepdims=True) + 1e-5)
+            case Logarithm(floor):
+                return jnp.log(x + floor)
+            case ToYuv():
+                # A matrix product this thin is slow on a CPU, and rounds coarsely elsewhere.
+                red, green, blue = (x[..., i : i + 1] * _YUV_OF_RED_GREEN_BLUE[i] for i in range(3))
+                return red + green + blue
+            case Flatten():
+                return x.reshape(*x.shape[:-3], math.prod(x.shape[-3:]))
+            case Dense(features, gain):
+                return nn.Dense(features, dtype=self.dtype, kernel_init=_he_normal(gain))(x)
+            case Dropout(rate):
+                return nn.Dropout(rate, deterministic=not train)(x)
+            case _:
+                assert_never(layer)
+
+
+def _pair(size: Size) -> tuple[int, int]:
+    return (size, size) if isinstance(size, int) else size
+
+
+def _he_normal(gain: float) -> nn.initializers.Initializer:
+    return nn.initializers.variance_scaling(2 * gain**2, "fan_in", "normal")

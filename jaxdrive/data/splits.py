@@ -1,0 +1,98 @@
+"""Which frames train, which choose a checkpoint, and which are held out for the score.
+
+Neighbouring frames are near copies, so frames are never split at random.
+"""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Bool, Int, Shaped
+
+from jaxdrive.core.errors import require
+
+Rows = Int[np.ndarray, "_"]
+Mask = Bool[np.ndarray, "frames"]
+Spans = tuple[tuple[int, int], ...]  # (first row, one past the last)
+
+STRETCHES = 20
+HELD_OUT_STRETCHES = (2, 7, 12, 17)
+VALIDATION_STRETCHES = (4, 14)
+MARGIN = 20
+DRIVES_TO_HOLD_OUT_WHOLE = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    train: Spans
+    validation: Spans
+    held_out: Spans
+
+
+@dataclasses.dataclass(frozen=True)
+class Filters:
+    """Limits on the frames that train. Validation and scores always cover slow, sharp turns."""
+
+    min_speed: float | None = None  # m/s
+    max_angle: float | None = None  # in the source's steering unit
+
+    def apply(self, frames: Shaped[np.ndarray, "frames"], rows: Rows) -> Rows:
+        if self.min_speed is not None:
+            require(
+                np.isfinite(frames["speed"]).any(),
+                "This source records no speed, so it cannot be filtered by it. Drop --min-speed.",
+            )
+            rows = rows[frames["speed"][rows] >= self.min_speed]
+        if self.max_angle is not None:
+            rows = rows[np.abs(frames["steer"][rows]) <= self.max_angle]
+        require(len(rows), f"{self} leaves no training frame. Loosen it; speed is in m/s.")
+        return rows
+
+
+def split_frames(drives: Int[np.ndarray, "frames"]) -> Split:
+    """Splits frames that are in the order of time, given each one's drive."""
+    count = len(drives)
+    require(
+        count >= STRETCHES,
+        f"{count} frames are too few to hold any out. Record at least {STRETCHES}.",
+    )
+    if len(np.unique(drives)) >= DRIVES_TO_HOLD_OUT_WHOLE:
+        held_out = np.isin(drives, _a_fifth_of(drives))
+        validation, near = np.zeros((2, count), bool)
+        rest = ~held_out
+        validation[rest], near[rest] = _stretches(rest.sum(), VALIDATION_STRETCHES)
+        train = rest & ~near
+    else:
+        held_out, near_held_out = _stretches(count, HELD_OUT_STRETCHES)
+        validation, near_validation = _stretches(count, VALIDATION_STRETCHES)
+        train = ~near_held_out & ~near_validation
+    require(validation.any(), f"{count} frames are too few to validate on. Record more.")
+    return Split(_spans(train), _spans(validation), _spans(held_out))
+
+
+def rows_of(spans: Spans) -> Rows:
+    return np.concatenate([np.arange(*span) for span in spans])
+
+
+def _stretches(count: int, chosen: Iterable[int]) -> tuple[Mask, Mask]:
+    """The chosen stretches, without and with a margin on each side."""
+    inside = np.isin(STRETCHES * np.arange(count) // count, tuple(chosen))
+    margin = min(MARGIN, count // STRETCHES // 4)
+    return inside, np.convolve(inside, np.ones(2 * margin + 1), "same") > 0
+
+
+def _a_fifth_of(drives: Int[np.ndarray, "frames"]) -> list[int]:
+    """Every fifth drive first, then the others, each if it brings the total nearer to a fifth."""
+    names, sizes = np.unique(drives, return_counts=True)
+    wanted = len(drives) / 5
+    chosen = []
+    for index in sorted(range(len(names)), key=lambda index: index % 5 != 2):
+        if abs(wanted - sizes[index]) < abs(wanted):
+            chosen.append(names[index])
+            wanted -= sizes[index]
+    return chosen
+
+
+def _spans(mask: Mask) -> Spans:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return tuple((int(start), int(stop)) for start, stop in edges.reshape(-1, 2))

@@ -1,0 +1,81 @@
+"""Offline steering metrics (Codevilla et al. 2018), and what they say about a model.
+
+They are computed on the host in float64, from one prediction a frame, so neither the batch size
+nor the number of devices enters them.
+"""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Float, Shaped
+
+from jaxdrive.data.summary import label_warnings
+
+Values = Float[np.ndarray, "frames"]
+
+STRAIGHT_AHEAD = 0.03  # Steering within this of zero counts as straight, in the source's unit.
+RELATIVE_TOLERANCE = 0.1
+BASELINES = {"zero": "always zero", "mean": "always the training mean"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    rmse: float
+    mae: float
+    speed_weighted_mae: float | None  # None where the source has no speed
+    quantised_error: float  # share of frames put in the wrong one of left, straight and right
+    relative_error: float  # share of frames off by more than a tenth of the true steering
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    frames: int
+    steer_unit: str
+    steer: Scores
+    baselines: dict[str, Scores]  # keyed as BASELINES is
+    warnings: list[str]
+    predictions: Values = dataclasses.field(repr=False, compare=False)
+
+
+def compare(
+    predicted: Values, frames: Shaped[np.ndarray, "frames"], training_mean: float, unit: str
+) -> Evaluation:
+    """Scores predictions beside the baselines, and says so if they are no better."""
+    true, speed = frames["steer"], frames["speed"]
+    model = score(predicted, true, speed)
+    baselines = {
+        name: score(np.full(len(true), steer), true, speed)
+        for name, steer in [("zero", 0.0), ("mean", training_mean)]
+    }
+    warnings = label_warnings(true) + [
+        f"The model does not beat the baseline that is {BASELINES[name]}: "
+        f"its RMSE is {model.rmse:.4f} against {baseline.rmse:.4f}."
+        for name, baseline in baselines.items()
+        if model.rmse >= baseline.rmse
+    ]
+    if len(true) > 1 and np.std(predicted) <= max(0.01 * np.std(true), 1e-6):
+        warnings.append(
+            f"The model gives one angle, about {predicted.mean():.4f}, for every frame."
+        )
+    return Evaluation(len(true), unit, model, baselines, warnings, predicted)
+
+
+def score(predicted: Values, true: Values, speed: Values) -> Scores:
+    predicted = predicted.astype(np.float64)
+    error = np.abs(predicted - true)
+    weighted = (error * np.abs(speed))[np.isfinite(speed)]
+    return Scores(
+        rmse=rmse(predicted, true),
+        mae=float(error.mean()),
+        speed_weighted_mae=float(weighted.mean()) if weighted.size else None,
+        quantised_error=float(np.mean(_direction(predicted) != _direction(true))),
+        relative_error=float(np.mean(error > RELATIVE_TOLERANCE * np.abs(true))),
+    )
+
+
+def rmse(predicted: Values, true: Values) -> float:
+    return float(np.sqrt(np.mean(np.square(predicted.astype(np.float64) - true))))
+
+
+def _direction(steer: Values) -> Values:
+    return np.sign(steer) * (np.abs(steer) > STRAIGHT_AHEAD)

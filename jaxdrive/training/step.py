@@ -1,0 +1,117 @@
+"""One pure, data-parallel training step."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+from jaxtyping import Float, Int32, PRNGKeyArray, PyTree, UInt32
+
+from jaxdrive.core.batch import Batch, Observation
+from jaxdrive.core.devices import DEVICE_AXIS, FRAME_AXIS, Hardware
+
+# By name, a sum and the count that turns it into a mean. They add up exactly over batches.
+Tallies = dict[str, tuple[Float[Array, ""], Float[Array, ""]]]
+
+
+class TrainState(NamedTuple):
+    """Arrays only, so that it stacks over seeds and saves as it is."""
+
+    step: Int32[Array, ""]
+    key: UInt32[Array, "_"]
+    params: PyTree
+    statistics: PyTree  # the model's other collections, such as BatchNorm's
+    optimiser: PyTree
+    loss_weights: dict[str, Float[Array, ""]]
+
+    @property
+    def variables(self) -> PyTree:
+        return {"params": self.params, **self.statistics}
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    """What stays fixed through training. `init` and `step` are pure."""
+
+    model: nn.Module
+    optimiser: optax.GradientTransformation
+    augment: Callable[[PRNGKeyArray, Batch], Batch]
+    hardware: Hardware
+
+    def init(
+        self, key: PRNGKeyArray, example: Observation, loss_weights: Mapping[str, Any]
+    ) -> TrainState:
+        weights_key, steps_key = jax.random.split(key)
+        statistics = dict(self.model.init(weights_key, example))
+        params = statistics.pop("params")
+        return TrainState(
+            step=jnp.int32(0),
+            key=jax.random.key_data(steps_key),
+            params=params,
+            statistics=statistics,
+            optimiser=self.optimiser.init(params),
+            loss_weights={task: jnp.float32(weight) for task, weight in loss_weights.items()},
+        )
+
+    def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Tallies]:
+        """Takes one device's share of a batch, under `shard_map` or `pmap` over DEVICE_AXIS."""
+        augment_keys, dropout_keys = _frame_keys(state, len(batch.frame))
+        frames = jax.vmap(self.augment)(augment_keys, batch), dropout_keys
+        counts = lax.psum(
+            {t: it.sum(dtype=jnp.float32) for t, it in batch.has_label.items()}, DEVICE_AXIS
+        )
+
+        def share_of_loss(params: PyTree, frames: Any) -> tuple[Array, Any]:
+            forward = functools.partial(self._forward, state._replace(params=params))
+            errors, statistics = self.hardware.vmap(forward)(*frames)
+            sums = {task: error.sum() for task, error in errors.items()}
+            terms = [state.loss_weights[t] * sums[t] / jnp.maximum(counts[t], 1) for t in sums]
+            # Every frame holds the same statistics: those of the whole batch.
+            return jnp.stack(terms).sum(), (sums, jax.tree.map(lambda x: x[0], statistics))
+
+        differentiate = functools.partial(jax.grad(share_of_loss, has_aux=True), state.params)
+        if state.statistics:  # They couple the frames, which must then go through together.
+            gradient, (sums, statistics) = differentiate(frames)
+        else:
+            gradient, (sums, statistics) = self.hardware.sum_over_frames(differentiate, frames)
+        gradient, sums = lax.psum((gradient, sums), DEVICE_AXIS)
+
+        updates, optimiser = self.optimiser.update(gradient, state.optimiser, state.params)
+        state = state._replace(
+            step=state.step + 1,
+            params=optax.apply_updates(state.params, updates),
+            statistics=statistics,
+            optimiser=optimiser,
+        )
+        tallies = {task: (sums[task], counts[task]) for task in sums}
+        return state, tallies | {"gradient_norm": (optax.tree.norm(gradient), jnp.float32(1))}
+
+    def _forward(
+        self, state: TrainState, frame: Batch, key: PRNGKeyArray
+    ) -> tuple[dict[str, Array], PyTree]:
+        """One frame's squared errors. With a key for each frame, dropout ignores the devices."""
+        model = self.model.clone(axis_name=(FRAME_AXIS, DEVICE_AXIS))
+        outputs, statistics = model.apply(
+            state.variables,
+            frame.observe(),
+            train=True,
+            rngs={"dropout": key},
+            mutable=list(state.statistics),
+        )
+        errors = {
+            task: jnp.where(frame.has_label[task], outputs[task] - frame.labels[task], 0) ** 2
+            for task in state.loss_weights
+        }
+        return errors, statistics
+
+
+def _frame_keys(state: TrainState, share: int) -> PRNGKeyArray:
+    """Two keys a frame, from the seed, the step and the frame's place in the whole batch."""
+    step_key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
+    places = lax.axis_index(DEVICE_AXIS) * share + jnp.arange(share)
+    return jax.vmap(lambda place: jax.random.split(jax.random.fold_in(step_key, place)))(places).T

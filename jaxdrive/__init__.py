@@ -1,0 +1,28 @@
+"""End-to-end driving research in JAX. Each command is a function here, with the same name."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxdrive.core.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxdrive.pipeline.evaluate import evaluate
+    from jaxdrive.pipeline.explain import explain, open_maps
+    from jaxdrive.pipeline.prepare import prepare
+    from jaxdrive.pipeline.report import report
+    from jaxdrive.pipeline.run import run
+    from jaxdrive.pipeline.train import train
+
+__all__ = ["InputError", "evaluate", "explain", "open_maps", "prepare", "report", "run", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use: JAX takes seconds, which `--help` must not wait for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = "explain" if name == "open_maps" else name
+    return getattr(importlib.import_module(f"jaxdrive.pipeline.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

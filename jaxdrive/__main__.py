@@ -1,0 +1,3 @@
+from jaxdrive.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The public function behind each command. The package `jaxdrive` exports them."""

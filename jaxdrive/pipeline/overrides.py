@@ -1,0 +1,26 @@
+"""The settings that `train` and `run` take on top of a preset. Importing this is quick."""
+
+import dataclasses
+from typing import Literal
+
+DEFAULT_PRESET = "pilotnet"
+
+
+@dataclasses.dataclass(frozen=True)
+class Overrides:
+    epochs: int | None = None
+    """Passes over the training frames. By default 8 to 40: more for a smaller recording."""
+    seed: int | None = None
+    """Decides the initial weights, the order of frames and the augmentation."""
+    batch_size: int | None = None
+    """Frames in one step, over all devices."""
+    learning_rate: float | None = None
+    """The peak of the schedule."""
+    precision: Literal["float32", "bfloat16"] | None = None
+    """Of training. By default bfloat16 on an accelerator, and float32 on a CPU."""
+    crop: tuple[float, float, float, float] | None = None
+    """Top, bottom, left and right, as fractions of the frame. By default, the road."""
+    min_speed: float | None = None
+    """Train only on frames at this speed or more, in m/s. Scores still cover every frame."""
+    max_angle: float | None = None
+    """Train only on frames that steer no further than this, in the source's unit."""

@@ -1,0 +1,10 @@
+"""Recognise a recording, build its dataset, and summarise it."""
+
+from jaxdrive.core.storage import StrPath
+from jaxdrive.data.summary import DatasetSummary, summarise
+from jaxdrive_datasets.preparing import prepare_dataset
+
+
+def prepare(source: StrPath) -> DatasetSummary:
+    """Builds the TFDS dataset of a recording, or of a folder of them, unless it is built."""
+    return summarise(prepare_dataset(source))

@@ -1,0 +1,34 @@
+"""The whole way through: a recording in; a model, its score, its maps and a report out."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from jaxdrive.core.storage import StrPath
+from jaxdrive.data.summary import DatasetSummary
+from jaxdrive.pipeline.explain import Explanation, explain
+from jaxdrive.pipeline.overrides import DEFAULT_PRESET
+from jaxdrive.pipeline.prepare import prepare
+from jaxdrive.pipeline.report import report
+from jaxdrive.pipeline.train import Training, train
+from jaxdrive.runs.recipe import Recipe
+from jaxdrive.training.metrics import Evaluation
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    prepare: DatasetSummary
+    train: Training
+    evaluate: Evaluation
+    explain: Explanation
+    report: Path
+
+
+def run(
+    source: StrPath, out: StrPath, preset: str | Recipe = DEFAULT_PRESET, **overrides: Any
+) -> Outcome:
+    """Takes what `train` takes. Scores the held-out frames, and explains every frame."""
+    training = train(source, out, preset, **overrides)
+    explanation = explain(out, source)
+    written = report(out)
+    return Outcome(prepare(source), training, written.evaluation, explanation, written.report)

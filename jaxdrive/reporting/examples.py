@@ -1,0 +1,31 @@
+"""Choosing the few frames that a report shows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxdrive.data.splits import Rows
+from jaxdrive.training.metrics import Values
+
+PER_GROUP = 6
+
+
+class Example(NamedTuple):
+    group: str
+    row: int
+    true: float
+    predicted: float
+
+
+def choose_examples(predicted: Values, true: Values, rows: Rows) -> list[Example]:
+    """Frames with the median, least and greatest error, apart in time so that they differ."""
+    error = np.abs(predicted - true)
+    ranks = {"Typical": np.abs(error - np.median(error)), "Best": error, "Worst": -error}
+    spacing = max(len(rows) // (4 * PER_GROUP), 1)
+    examples = []
+    for group, rank in ranks.items():
+        for _ in range(min(PER_GROUP, len(rows))):
+            index = int(np.argmin(rank))
+            examples.append(Example(group, int(rows[index]), true[index], float(predicted[index])))
+            rank = np.where(np.abs(rows - rows[index]) < spacing, np.inf, rank)
+    return examples

@@ -78,22 +78,36 @@ def _convolve_in_pairs(images: Images, kernel: Kernel, strides: tuple[int, int])
     return pairs.reshape(*pairs.shape[:2], -1, kernel.shape[-1])[:, :, :width]
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _convolve(images: Images, kernel: Kernel, strides: tuple[int, int]) -> Features:
     return lax.conv_general_dilated(
         images, kernel, strides, "VALID", dimension_numbers=_CHANNELS_LAST
     )
 
 
-@_convolve.defjvp
-def _differentiate_as_product(strides: tuple[int, int], primals: Any, tangents: Any) -> Any:
-    return jax.jvp(functools.partial(_patches_times_matrix, strides=strides), primals, tangents)
+def _forward(images: Images, kernel: Kernel, strides: tuple[int, int]) -> tuple[Features, Any]:
+    patches, to_images = jax.vjp(lambda x: _patches(x, kernel.shape[:2], strides), images)
+    return patches @ kernel.reshape(-1, kernel.shape[-1]), (patches, to_images, kernel)
 
 
-def _patches_times_matrix(images: Images, kernel: Kernel, strides: tuple[int, int]) -> Features:
+def _backward(strides: tuple[int, int], kept: Any, cotangent: Features) -> tuple[Images, Kernel]:
+    patches, to_images, kernel = kept
+    features = kernel.shape[-1]
+    cotangent = cotangent.reshape(-1, features)
+    (d_images,) = to_images((cotangent @ kernel.reshape(-1, features).T).reshape(patches.shape))
+    # With the features first, this product is nearly twice as fast as its transpose.
+    d_kernel = cotangent.T @ patches.reshape(len(cotangent), -1)
+    return d_images, jnp.moveaxis(d_kernel.reshape(features, *kernel.shape[:-1]), 0, -1)
+
+
+_convolve.defvjp(_forward, _backward)
+
+
+def _patches(
+    images: Images, window: tuple[int, ...], strides: tuple[int, int]
+) -> Float[Array, "batch new_height new_width patch"]:
     batch, height, width, channels = images.shape
-    rows, columns, _, features = kernel.shape
-    down, across = strides
+    (rows, columns), (down, across) = window, strides
     new_height, new_width = (height - rows) // down + 1, (width - columns) // across + 1
 
     # Seen as blocks of one stride, a patch is a few unstrided slices, whose transposes are cheap.
@@ -110,8 +124,7 @@ def _patches_times_matrix(images: Images, kernel: Kernel, strides: tuple[int, in
         for row in range(rows)
         for column in range(0, columns, across)
     ]
-    patches = jnp.concatenate(pieces, -1).reshape(-1, rows * columns * channels)
-    return (patches @ kernel.reshape(-1, features)).reshape(batch, new_height, new_width, features)
+    return jnp.concatenate(pieces, -1)
 
 
 def _pad(images: Array, rows: tuple[int, int], columns: tuple[int, int]) -> Array:

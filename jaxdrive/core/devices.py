@@ -23,6 +23,10 @@ Function = Callable[..., Any]
 
 DEVICE_AXIS = "devices"
 FRAME_AXIS = "frames"
+# YNN's convolutions are faster than Eigen's, but its other fusions cost up to seven times.
+_CPU_OPTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,8 +97,7 @@ class Hardware:
             out_specs=split if per_frame_results else whole,
             check_vma=False,
         )
-        # XLA's YNN fusions slow convolutions down by up to seven times.
-        options = {"xla_cpu_experimental_ynn_fusion_type": ""} if self.cpu_tuned else None
+        options = _CPU_OPTIONS if self.cpu_tuned else None
         shardings = NamedSharding(self._mesh, whole), NamedSharding(self._mesh, split)
         return jax.jit(sharded, in_shardings=shardings, compiler_options=options)
 

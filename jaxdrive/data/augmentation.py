@@ -4,6 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import PRNGKeyArray, UInt8
 
@@ -45,8 +46,10 @@ def augment(settings: Augmentation, unit: SteerUnit, key: PRNGKeyArray, frame: B
 
     flipped = flip < settings.flip
     image = _move(jnp.asarray(frame.images)[camera], down, across, flipped)
+    # Fused with the move's gather, the arithmetic would not be vectorised.
+    image = _relight(settings, light_key, jax.lax.optimization_barrier(image))
     return frame._replace(
-        images=_relight(settings, light_key, image)[None],
+        images=image[None],
         has_camera=frame.has_camera[:1],
         labels=frame.labels | {"steer": jnp.where(flipped, -steer, steer)},
     )
@@ -67,10 +70,13 @@ def _relight(
     settings: Augmentation, key: PRNGKeyArray, image: UInt8[Array, "height width 3"]
 ) -> UInt8[Array, "height width 3"]:
     gamma, red, blue, depth, angle, offset = jax.random.uniform(key, (6,), minval=-1)
-    light = (image.astype(jnp.float32) / 255) ** jnp.exp(settings.brightness * gamma)
-    light *= jnp.exp(settings.colour_cast * jnp.array([red, 0, blue]))
+    height, width, _ = image.shape
+    # A CPU vectorises over whole rows, and `exp` and `log`; not over three channels, or `**`.
+    light = image.reshape(height, -1).astype(jnp.float32) / 255
+    cast = jnp.tile(settings.colour_cast * jnp.array([red, 0, blue]), width)
+    light = jnp.exp(jnp.exp(settings.brightness * gamma) * jnp.log(light) + cast)
 
-    rows, columns = (jnp.linspace(-1, 1, size) for size in image.shape[:2])
-    beyond_edge = jnp.sin(jnp.pi * angle) * rows[:, None] + jnp.cos(jnp.pi * angle) * columns
-    light *= 1 - settings.shadow * jnp.abs(depth) * (beyond_edge > offset)[..., None]
-    return jnp.round(255 * jnp.minimum(light, 1)).astype(jnp.uint8)
+    rows, columns = np.linspace(-1, 1, height)[:, None], np.linspace(-1, 1, width).repeat(3)
+    in_shadow = jnp.sin(jnp.pi * angle) * rows + jnp.cos(jnp.pi * angle) * columns > offset
+    light *= 1 - settings.shadow * jnp.abs(depth) * in_shadow
+    return jnp.minimum(255 * light + 0.5, 255).astype(jnp.uint8).reshape(image.shape)

@@ -160,8 +160,8 @@ class LayerList(nn.Module):
             case Rescale(scale, offset):
                 return x * scale + jnp.asarray(offset, x.dtype)
             case Standardise():
-                x = x - x.mean((-3, -2), keepdims=True)
-                return x * lax.rsqrt(jnp.square(x).mean((-3, -2, -1), keepdims=True) + 1e-5)
+                x = x - _image_mean(x)
+                return x * lax.rsqrt(_image_mean(x * x).mean(-1, keepdims=True) + 1e-5)
             case Logarithm(floor):
                 return jnp.log(x + floor)
             case ToYuv():
@@ -176,6 +176,14 @@ class LayerList(nn.Module):
                 return nn.Dropout(rate, deterministic=not train)(x)
             case _:
                 assert_never(layer)
+
+
+def _image_mean(
+    x: Float[Array, "*batch height width channels"],
+) -> Float[Array, "*batch 1 1 channels"]:
+    # Adding whole rows first is several times faster on a CPU than reducing both axes at once.
+    rows = x.reshape(*x.shape[:-2], -1).mean(-2)
+    return rows.reshape(*x.shape[:-3], 1, *x.shape[-2:]).mean(-2, keepdims=True)
 
 
 def _pair(size: Size) -> tuple[int, int]:

@@ -54,7 +54,7 @@ class Hardware:
     def inference_batch_size(self, frames: int) -> int:
         """Large enough to hide dispatch, and no larger than `frames` need."""
         count = len(self.devices)
-        share = min(32, 512 // count + 1) if self.cpu_tuned else 256
+        share = min(64, 512 // count + 1) if self.cpu_tuned else 256
         return count * min(share, math.ceil(frames / count))
 
     def vmap(self, per_frame: Function) -> Function:

@@ -45,6 +45,9 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
         config = tfds.core.BuilderConfig(name=self.survey.fingerprint)
         super().__init__(**kwargs | {"config": config, "file_format": "array_record"})
 
+    def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
+        return builder_config  # TFDS would warn that it is not one of a fixed list.
+
     def _info(self) -> tfds.core.DatasetInfo:
         cameras = CAMERAS[: self.LAYOUT.cameras]
         features = {

@@ -1,8 +1,8 @@
 """From a folder of recordings to its dataset, building it only if its content is new."""
 
 import contextlib
+import io
 import shutil
-import sys
 
 import filelock
 
@@ -30,7 +30,8 @@ def _build(source: Source) -> str:
     name = f"{builder.name}/{builder.builder_config.name}"
     folder = Dataset.folder_of(name).parent
     folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / "lock"), contextlib.redirect_stdout(sys.stderr):
+    # TFDS prints that it is downloading, which it is not.
+    with filelock.FileLock(folder / "lock"), contextlib.redirect_stdout(io.StringIO()):
         for abandoned in folder.glob("incomplete.*"):
             shutil.rmtree(abandoned)
         offline = tfds.download.DownloadConfig(try_download_gcs=False)

@@ -61,7 +61,7 @@ def load_batch(pixels: Pixels, rows: Rows, size: int, cameras: int) -> Batch:
     has_camera = frames["has_camera"][:, :cameras] & is_real[:, None]
     images = np.zeros((size, cameras, *pixels.shape), np.uint8)
     for place, camera in np.argwhere(has_camera).tolist():
-        images[place, camera] = pixels.read(rows[place], camera)
+        images[place, camera] = pixels.read(int(rows[place]), camera)
     return Batch(
         images=images,
         has_camera=has_camera,

@@ -6,7 +6,6 @@ import os
 import shutil
 import zlib
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from jaxtyping import UInt8
@@ -38,14 +37,14 @@ class Pixels:
         wanted = dataset.frames["has_camera"].size * self._slot_bytes
         self._slots = _reserve(path, wanted, budget) // self._slot_bytes
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Pixels":
         return self
 
     def __exit__(self, *_: object) -> None:
         os.close(self._file)
 
     def read(self, row: int, camera: int = 0) -> UInt8[np.ndarray, "height width 3"]:
-        slot = camera * len(self.dataset) + int(row)  # The centre camera has first claim.
+        slot = camera * len(self.dataset) + row  # The centre camera has first claim.
         if slot >= self._slots:
             return self.view(self.dataset.image(row, camera))
         offset = slot * self._slot_bytes

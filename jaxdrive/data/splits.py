@@ -88,7 +88,7 @@ def _a_fifth_of(drives: Int[np.ndarray, "frames"]) -> list[int]:
     chosen = []
     for index in sorted(range(len(names)), key=lambda index: index % 5 != 2):
         if abs(wanted - sizes[index]) < abs(wanted):
-            chosen.append(names[index])
+            chosen.append(int(names[index]))
             wanted -= sizes[index]
     return chosen
 

@@ -117,9 +117,9 @@ Layer = Annotated[
     pydantic.Discriminator("kind"),
 ]
 
-_YUV_OF_RED_GREEN_BLUE = np.array(
-    [[0.299, -0.14713, 0.615], [0.587, -0.28886, -0.51499], [0.114, 0.436, -0.10001]], np.float32
-)
+_Y = np.array([0.299, 0.587, 0.114])
+_U, _V = 0.436 * ([0, 0, 1] - _Y) / (1 - _Y[2]), 0.615 * ([1, 0, 0] - _Y) / (1 - _Y[0])
+_YUV_OF_RED_GREEN_BLUE = np.stack([_Y, _U, _V], 1, dtype=np.float32)
 
 
 class LayerList(nn.Module):

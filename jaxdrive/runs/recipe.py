@@ -36,5 +36,5 @@ class Recipe:
 
 
 def epochs_for(train_frames: int) -> int:
-    """Enough to see about 80,000 frames, so that small recordings get enough steps."""
-    return min(max(round(80_000 / train_frames), 8), 40)
+    """Enough to see about 48,000 frames, so that small recordings get enough steps."""
+    return min(max(round(48_000 / train_frames), 8), 40)

@@ -65,7 +65,7 @@ class Run:
         path = Path(folder).expanduser().resolve() / MANIFEST
         require(path.is_file(), f"{folder} is not a run. Give the --out of `jaxdrive train`.")
         try:
-            return _schema().validate_python(read_manifest(path, FORMAT) | {"folder": path.parent})
+            return _SCHEMA.validate_python(read_manifest(path, FORMAT) | {"folder": path.parent})
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
@@ -111,7 +111,7 @@ class Run:
         raise InputError(f"{self.folder} has not finished an epoch. Run its `train` command again.")
 
     def _as_json(self) -> dict[str, Any]:
-        return _schema().dump_python(self, mode="json", exclude={"folder"})
+        return _SCHEMA.dump_python(self, mode="json", exclude={"folder"})
 
     def _require_same_as(self, other: "Run") -> None:
         ours, theirs = (
@@ -131,6 +131,4 @@ class Run:
         )
 
 
-@functools.cache
-def _schema() -> pydantic.TypeAdapter[Run]:
-    return pydantic.TypeAdapter(Run)
+_SCHEMA = pydantic.TypeAdapter(Run)

@@ -26,7 +26,7 @@ class History:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "History":
-        return dataclasses.replace(cls(**content), epochs=[Epoch(**it) for it in content["epochs"]])
+        return cls(**content | {"epochs": [Epoch(**it) for it in content["epochs"]]})
 
     @property
     def best(self) -> Epoch | None:

@@ -1,5 +1,6 @@
 """Running a compiled function of `(variables, batch)` over a dataset's rows."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,10 +29,13 @@ class Pass:
     def stream(self, variables: PyTree, start: int = 0) -> Iterator[PyTree]:
         """Each batch's results as NumPy arrays, without the padding, in constant memory."""
         variables = self._hardware.replicate(variables)
-        loaded = batches.in_order(self._pixels, self._rows[start:], self._size)
+        # Rounding depends on a frame's place in its batch, so a resumed pass keeps the places.
+        skip = start % self._size
+        loaded = batches.in_order(self._pixels, self._rows[start - skip :], self._size)
         dispatched = ((self._compiled(variables, it), it.is_real.sum()) for it in loaded)
         for results, count in running_ahead(dispatched):
-            yield jax.tree.map(lambda x, count=count: np.asarray(x)[:count], results)
+            yield jax.tree.map(operator.itemgetter(slice(skip, count)), jax.device_get(results))
+            skip = 0
 
     def __call__(self, variables: PyTree) -> PyTree:
         """All results at once, for those that are small."""

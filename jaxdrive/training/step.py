@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
-from jaxtyping import Float, Int32, PRNGKeyArray, PyTree, UInt32
+from jaxtyping import ArrayLike, Float, Int32, Key, PRNGKeyArray, PyTree, UInt32
 
 from jaxdrive.core.batch import Batch, Observation
 from jaxdrive.core.devices import DEVICE_AXIS, FRAME_AXIS, Hardware
 
 # By name, a sum and the count that turns it into a mean. They add up exactly over batches.
-Tallies = dict[str, tuple[Float[Array, ""], Float[Array, ""]]]
+Tallies = dict[str, tuple[Float[ArrayLike, ""], Float[ArrayLike, ""]]]
 
 
 class TrainState(NamedTuple):
@@ -110,7 +110,7 @@ class Learner:
         return errors, statistics
 
 
-def _frame_keys(state: TrainState, share: int) -> PRNGKeyArray:
+def _frame_keys(state: TrainState, share: int) -> Key[Array, "2 share"]:
     """Two keys a frame, from the seed, the step and the frame's place in the whole batch."""
     step_key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
     places = lax.axis_index(DEVICE_AXIS) * share + jnp.arange(share)

@@ -1,0 +1,86 @@
+import os
+import sys
+from pathlib import Path
+
+import hypothesis
+import jax
+import pytest
+from jaxtyping import install_import_hook
+
+# Two devices, so that every test also tests sharding. Subprocesses inherit the same.
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+jax.config.update("jax_num_cpu_devices", 2)
+# A GPU would otherwise round products to ten bits, and keep its memory from subprocesses.
+jax.config.update("jax_default_matmul_precision", "highest")
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+# Annotations, shapes included, are checked at every call. An int may stand for a float.
+install_import_hook(
+    ["jaxdrive", "jaxdrive_datasets"],
+    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
+)
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+_network_calls = []
+
+
+def _refuse_network(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.bind"):
+        _network_calls.append(event)
+        raise OSError(f"The tests allow no {event}.")
+
+
+sys.addaudithook(_refuse_network)
+
+
+@pytest.fixture(autouse=True)
+def no_network():
+    """A library that swallows the refusal still fails the test."""
+    _network_calls.clear()
+    yield
+    assert not _network_calls
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_data_dir(tmp_path_factory):
+    os.environ["TFDS_DATA_DIR"] = str(tmp_path_factory.mktemp("tfds"))
+
+
+@pytest.fixture
+def data_dir(tmp_path, monkeypatch):
+    """An empty TFDS_DATA_DIR, for a test that looks into it or damages it."""
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    return tmp_path / "tfds"
+
+
+@pytest.fixture(scope="session")
+def udacity():
+    """Real recordings, which are not ours to distribute. docs/datasets.md lists them."""
+    if not (folder := os.environ.get("JAXDRIVE_TEST_DATA")):
+        pytest.skip("JAXDRIVE_TEST_DATA is not set")
+    return Path(folder) / "udacity"
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory):
+    from tests.recordings import simulator
+
+    return simulator(tmp_path_factory.mktemp("recording"), frames=200)
+
+
+@pytest.fixture(scope="session")
+def trained(recording, tmp_path_factory):
+    """A finished run of `recording`. Tests that write to a run take `run`."""
+    import jaxdrive
+    from tests.recipes import SMALL
+
+    return jaxdrive.train(recording, tmp_path_factory.mktemp("trained"), SMALL).run
+
+
+@pytest.fixture
+def run(trained, tmp_path):
+    import shutil
+
+    return shutil.copytree(trained, tmp_path / "run")

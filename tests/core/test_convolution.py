@@ -1,0 +1,69 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jaxdrive.core.convolution import with_cpu_convolutions
+from tests.networks import random_image
+from tests.oracle import relative_error
+
+LAST, FIRST = ("NHWC", "HWIO", "NHWC"), ("NCHW", "HWIO", "NCHW")
+
+
+def value_and_gradients(function, images, kernel):
+    output, pull_back = jax.vjp(function, images, kernel)
+    return function(images, kernel), output, *pull_back(jnp.sin(3 * output))
+
+
+def assert_unchanged(function, images, kernel):
+    compiled = jax.jit(value_and_gradients, static_argnums=0)
+    expected = compiled(function, images, kernel)
+    actual = compiled(with_cpu_convolutions(function), images, kernel)
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert ours.shape == theirs.shape
+        assert relative_error(ours, np.asarray(theirs)) < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_values_and_gradients_equal_those_of_lax(seed):
+    random = np.random.default_rng(seed)
+    size, window, strides = (random.integers(*it, 2).tolist() for it in [(7, 14), (1, 6), (1, 5)])
+    padding = random.integers(-1, 3, (2, 2)).tolist()
+    channels, batch = [1, 3, 6][seed % 3], [1, 2, 3, 5][seed % 4]
+    assert_unchanged(
+        lambda x, k: lax.conv_general_dilated(x, k, strides, padding, dimension_numbers=LAST),
+        random_image((batch, *size, channels)) - 0.5,
+        random_image((*window, channels, 5), 1) - 0.5,
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "channels"),
+    [
+        ({"rhs_dilation": (2, 2)}, 6),
+        ({"lhs_dilation": (2, 1)}, 6),
+        ({"feature_group_count": 2}, 3),
+        ({"dimension_numbers": FIRST}, 6),
+    ],
+)
+def test_other_kinds_of_convolution_are_left_to_lax(options, channels):
+    options = {"dimension_numbers": LAST} | options
+    assert_unchanged(
+        lambda x, k: lax.conv_general_dilated(x, k, (1, 1), [(0, 0)] * 2, **options),
+        random_image((2, 6, 6, 6)) - 0.5,
+        random_image((2, 2, channels, 4), 1) - 0.5,
+    )
+
+
+def test_a_gradient_holds_no_convolution_even_through_jit():
+    @jax.jit
+    def loss(x, k):
+        return lax.conv_general_dilated(x, k, (1, 1), "SAME", dimension_numbers=LAST).sum()
+
+    def lowered(function):
+        arguments = random_image((2, 6, 6, 6)), random_image((3, 3, 6, 4))
+        return jax.jit(jax.grad(function, (0, 1))).lower(*arguments).as_text()
+
+    assert "stablehlo.convolution" in lowered(loss)
+    assert "stablehlo.convolution" not in lowered(with_cpu_convolutions(loss))

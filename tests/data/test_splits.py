@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxdrive import InputError
+from jaxdrive.data.splits import Filters, rows_of, split_frames
+
+
+def parts(drives):
+    split = split_frames(drives)
+    return rows_of(split.train), rows_of(split.validation), rows_of(split.held_out)
+
+
+@given(st.integers(20, 3000))
+def test_one_drive_holds_out_four_stretches_with_margins(count):
+    train, validation, held_out = parts(np.zeros(count, int))
+    assert held_out.tolist() == [i for i in range(count) if 20 * i // count in (2, 7, 12, 17)]
+    assert not set(validation) & set(held_out)
+    distance = np.abs(train[:, None] - np.concatenate([validation, held_out])).min(1)
+    assert distance.min() == min(20, count // 80) + 1
+    assert len(train) >= count / 2
+
+
+@given(st.lists(st.integers(20, 400), min_size=5, max_size=30))
+def test_five_drives_or_more_are_held_out_whole(lengths):
+    drives = np.repeat(np.arange(len(lengths)), lengths)
+    train, validation, held_out = parts(drives)
+    assert not set(drives[held_out]) & {*drives[train], *drives[validation]}
+    assert not set(train) & set(validation)
+    assert 0 < len(held_out) < 0.4 * len(drives)
+
+
+def test_too_few_frames_are_refused():
+    with pytest.raises(InputError, match="19 frames are too few"):
+        split_frames(np.zeros(19, int))
+
+
+FRAMES = np.rec.fromarrays([[0.0, -0.6, 0.5, 0.1], [9.0, 20.0, 10.0, np.nan]], names="steer,speed")
+
+
+@pytest.mark.parametrize(
+    ("filters", "kept"),
+    [(Filters(), [0, 1, 2, 3]), (Filters(10.0), [1, 2]), (Filters(max_angle=0.5), [0, 2, 3])],
+)
+def test_filters(filters, kept):
+    assert filters.apply(FRAMES, np.arange(4)).tolist() == kept
+
+
+@pytest.mark.parametrize(("rows", "cause"), [([0, 1], "leaves no"), ([3], "records no speed")])
+def test_a_filter_that_cannot_work_says_why(rows, cause):
+    with pytest.raises(InputError, match=cause):
+        Filters(min_speed=50.0).apply(FRAMES[rows], np.arange(len(rows)))

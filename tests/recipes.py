@@ -1,0 +1,20 @@
+"""A recipe that compiles and learns in seconds."""
+
+from jaxdrive.data.augmentation import Augmentation
+from jaxdrive.models.layers import Activation, Conv, Dense, Flatten, Standardise
+from jaxdrive.runs.recipe import Recipe
+from jaxdrive.training.optimiser import Optimiser
+
+SMALL = Recipe(
+    name="small",
+    layers=(
+        *(Standardise(), Conv(6, 5, 2), Activation(), Conv(8, 3, 2), Activation()),
+        *(Flatten(), Dense(1, gain=0.1)),
+    ),
+    height=16,
+    width=40,
+    optimiser=Optimiser(learning_rate=5e-3, schedule="cosine"),
+    augmentation=Augmentation(flip=0.5),
+    batch_size=16,
+    epochs=8,
+)

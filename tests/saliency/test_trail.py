@@ -1,0 +1,95 @@
+"""Models that are not layer lists: the geometry comes from their trace alone."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jaxdrive import InputError
+from jaxdrive.saliency import visual_backprop
+from tests.networks import random_image, random_variables
+from tests.oracle import Windows, relative_error
+
+IMAGE = random_image((15, 18, 3))
+FIRST, SECOND = (random_image(shape) - 0.4 for shape in [(3, 3, 3, 4), (3, 3, 4, 4)])
+
+
+def convolve(x, kernel, stride=1, **options):
+    numbers = ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(
+        x[None], kernel, (stride, stride), [(0, 0)] * 2, dimension_numbers=numbers, **options
+    )[0]
+
+
+def plain(image):
+    return nn.relu(convolve(nn.relu(convolve(image, FIRST, 2)), SECOND))
+
+
+def channels_first(image):
+    x = image.transpose(2, 0, 1)[None]
+    for kernel, stride in [(FIRST, 2), (SECOND, 1)]:
+        x = nn.relu(lax.conv(x, kernel.transpose(3, 2, 0, 1), (stride, stride), "VALID"))
+    return x.mean()
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        jax.jit(plain),
+        jax.checkpoint(plain),
+        channels_first,
+        lambda image: {"brightness": image.mean(), "steer": jnp.tanh(plain(image).sum())},
+    ],
+)
+def test_the_map_does_not_depend_on_how_a_network_is_written(forward):
+    expected = np.asarray(visual_backprop(plain, IMAGE))
+    assert relative_error(visual_backprop(forward, IMAGE), expected) < 1e-5
+
+
+def test_a_crop_inside_the_model_is_undone():
+    expected = np.pad(visual_backprop(plain, IMAGE[3:, 1:-2]), [(3, 0), (1, 2)])
+    assert relative_error(visual_backprop(lambda x: plain(x[3:, 1:-2]), IMAGE), expected) < 1e-5
+
+
+def test_dilation_spreads_only_over_the_pixels_that_were_read():
+    def forward(image):
+        return nn.relu(convolve(image, np.ones((3, 3, 3, 1), np.float32), rhs_dilation=(2, 2)))
+
+    touched = np.zeros((5, 5))
+    touched[::2, ::2] = 27
+    np.testing.assert_array_equal(visual_backprop(forward, np.ones((5, 5, 3), np.float32)), touched)
+
+
+class Residual(nn.Module):
+    @nn.compact
+    def __call__(self, image):
+        stem = nn.relu(nn.Conv(4, (3, 3), 2)(image[None]))
+        inner = nn.relu(nn.GroupNorm(2)(nn.Conv(4, (3, 3))(stem)))
+        block = nn.relu(stem + nn.Conv(4, (3, 3))(inner))
+        return nn.Dense(1)(block.mean((1, 2))), (stem[0], inner[0], block[0])
+
+
+def test_a_residual_block_is_followed_along_its_convolutions():
+    variables = random_variables(Residual(), IMAGE)
+    stem, inner, block = (np.mean(it, -1) for it in Residual().apply(variables, IMAGE)[1])
+    same = Windows(stem.shape, 3, 1, "SAME").spread
+    expected = Windows(IMAGE.shape, 3, 2, "SAME").spread(stem * same(inner * same(block)))
+    actual = visual_backprop(lambda x: Residual().apply(variables, x)[0], IMAGE)
+    assert relative_error(actual, expected) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("forward", "cause"),
+    [
+        (lambda x: plain(x[::-1]), "after `rev`"),
+        (lambda x: plain(x.reshape(18, 15, 3)), "after `reshape`"),
+        (lambda x: lax.map(plain, x[None]), "inside `scan`"),
+        (lambda x: nn.relu(convolve(x, FIRST, lhs_dilation=(2, 2))), "transposed"),
+        (lambda x: nn.relu(convolve(x, FIRST * x.mean())), "kernel depends"),
+    ],
+)
+def test_what_cannot_be_followed_is_refused(forward, cause):
+    with pytest.raises(InputError, match=cause):
+        visual_backprop(forward, IMAGE)

@@ -64,6 +64,7 @@ def forward(layers, variables, image):
         match layer:
             case described.Conv():
                 w = weights_of("Conv")
+                w["kernel"] = w["kernel"] - layer.zero_mean * w["kernel"].mean((0, 1))
                 path.append(Windows(x.shape, layer.kernel, layer.stride, layer.padding))
                 x = path[-1].gather(x, lambda patch, w=w: np.tensordot(patch, w["kernel"], 3))
                 x = x + w["bias"]

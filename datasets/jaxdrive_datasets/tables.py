@@ -156,8 +156,9 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
 def _split(line: str, separator: str, expected: int = 0) -> list[str]:
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     # Where the decimal mark is a comma, the simulator tells fields apart by the space alone.
-    if separator == "," and len(cells) > expected and line.count(", ") == expected - 1:
-        cells = line.split(", ")
+    spaced = line.rstrip(", ").split(", ")
+    if separator == "," and len(cells) > expected == len(spaced):
+        cells = spaced
     return [cell.strip() for cell in cells]
 
 

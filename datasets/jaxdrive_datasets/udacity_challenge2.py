@@ -29,5 +29,5 @@ LAYOUT = Layout(
     read=read,
     cameras=1,
     steer_unit=SteerUnit.WHEEL_RADIANS,
-    road=Crop(top=0.35),
+    road=Crop(top=0.5),  # below the horizon
 )

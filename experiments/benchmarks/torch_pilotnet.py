@@ -45,8 +45,11 @@ class PilotNet(nn.Module):
         x *= (
             torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) ** 2 / x[0].numel() + 1e-5
         ) ** -0.5
-        maps = [x.view_as(light).contiguous(memory_format=torch.channels_last)]
-        for conv in self.convs:
+        x = x.view_as(light).contiguous(memory_format=torch.channels_last)
+        first = self.convs[0]
+        zero_mean = first.weight - first.weight.mean((2, 3), keepdim=True)
+        maps = [x, F.conv2d(x, zero_mean, first.bias, first.stride).relu_()]
+        for conv in self.convs[1:]:
             maps.append(conv(maps[-1]).relu_())
         return maps
 

@@ -27,6 +27,8 @@ class Conv:
     kernel: Size
     stride: Size = 1
     padding: Padding | int = "VALID"
+    # Each kernel sums to zero over its window, so it responds to contrast and not to level.
+    zero_mean: bool = False
     kind: Literal["conv"] = "conv"
 
 
@@ -146,9 +148,16 @@ class LayerList(nn.Module):
     @nn.nowrap
     def _apply_layer(self, layer: Layer, x: Array, train: bool) -> Array:
         match layer:
-            case Conv(features, kernel, stride, padding):
-                options: dict[str, Any] = {"dtype": self.dtype, "kernel_init": _he_normal(1)}
-                return nn.Conv(features, _pair(kernel), _pair(stride), padding, **options)(x)
+            case Conv(features, kernel, stride, padding, zero_mean):
+                return nn.Conv(
+                    features,
+                    _pair(kernel),
+                    _pair(stride),
+                    padding,
+                    dtype=self.dtype,
+                    kernel_init=_he_normal(1),
+                    conv_general_dilated=_convolve_zero_mean if zero_mean else None,
+                )(x)
             case Pool(reduce, window, stride, padding):
                 pool = nn.max_pool if reduce == "max" else nn.avg_pool
                 return pool(x, _pair(window), _pair(stride or window), padding)
@@ -176,6 +185,10 @@ class LayerList(nn.Module):
                 return nn.Dropout(rate, deterministic=not train)(x)
             case _:
                 assert_never(layer)
+
+
+def _convolve_zero_mean(x: Array, kernel: Array, *args: Any, **kwargs: Any) -> Array:
+    return lax.conv_general_dilated(x, kernel - kernel.mean((0, 1)), *args, **kwargs)
 
 
 def _image_mean(

@@ -17,9 +17,11 @@ from jaxdrive.models.layers import (
 HEIGHT, WIDTH = 66, 200
 
 
-def _pilotnet(*normalisation: Layer, dropout: float = 0.0) -> tuple[Layer, ...]:
-    layers = list(normalisation)
-    for features, kernel, stride in [(24, 5, 2), (36, 5, 2), (48, 5, 2), (64, 3, 1), (64, 3, 1)]:
+def _pilotnet(
+    *normalisation: Layer, zero_mean: bool = False, dropout: float = 0.0
+) -> tuple[Layer, ...]:
+    layers = [*normalisation, Conv(24, 5, 2, zero_mean=zero_mean), Activation()]
+    for features, kernel, stride in [(36, 5, 2), (48, 5, 2), (64, 3, 1), (64, 3, 1)]:
         layers += [Conv(features, kernel, stride), Activation()]
     layers.append(Flatten())
     for features in [100, 50, 10]:
@@ -30,8 +32,8 @@ def _pilotnet(*normalisation: Layer, dropout: float = 0.0) -> tuple[Layer, ...]:
 # The paper's: YUV with a fixed normalisation.
 NVIDIA = _pilotnet(ToYuv(), Rescale(2.0, offset=(-1.0, 0.0, 0.0)))
 
-# The same 252,219 parameters, behind a normalisation that removes exposure and shade.
-STANDARDISED = _pilotnet(Logarithm(floor=0.04), ToYuv(), Standardise())
+# The same 252,219 parameters, made to ignore exposure and shade.
+STANDARDISED = _pilotnet(Logarithm(floor=0.04), ToYuv(), Standardise(), zero_mean=True)
 
 # From the 2018 article that applied VisualBackProp to Udacity's data; see docs/models.md.
 ARTICLE = _pilotnet(BatchNorm(), dropout=0.1)

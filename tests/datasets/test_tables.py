@@ -49,6 +49,7 @@ SAVED_AS = {
     "joined": "".join([",".join(HEADER) + "\n", FIRST, ",".join(HEADER) + "\n", *OTHERS]),
     "unsorted": "".join([*OTHERS, FIRST]),
     "trailing separator": log().replace("\n", ",\n"),
+    "trailing separator and decimal commas": log(", ", number=comma).replace("\n", ",\n"),
     "paths that lead out": log(folder="../../etc/"),
 }
 

@@ -4,8 +4,6 @@ import dataclasses
 import math
 from typing import Any
 
-from jaxdrive.training.step import Tallies
-
 
 @dataclasses.dataclass(frozen=True)
 class Epoch:
@@ -26,17 +24,18 @@ class History:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "History":
-        return cls(**content | {"epochs": [Epoch(**it) for it in content["epochs"]]})
+        fields = dict(content)
+        return cls([Epoch(**it) for it in fields.pop("epochs")], **fields)
 
     @property
     def best(self) -> Epoch | None:
         """The latest of those with the lowest validation error."""
         return min(reversed(self.epochs), key=lambda epoch: epoch.validation_rmse, default=None)
 
-    def add_step(self, tallies: Tallies, frames: int) -> None:
+    def add_step(self, tallies: dict[str, tuple[float, float]], frames: int) -> None:
         squared_error, labels = tallies["steer"]
-        self.squared_error += float(squared_error)
-        self.labels += float(labels)
+        self.squared_error += squared_error
+        self.labels += labels
         self.frames += frames
 
     def end_epoch(self, step: int, validation_rmse: float) -> None:

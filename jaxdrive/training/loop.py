@@ -51,8 +51,8 @@ def fit(
         )
 
     steps = running_ahead(_steps(step, state, batches))
-    for number, (before, after, tallies, frames) in enumerate(steps, int(state.step) + 1):
-        tallies = jax.device_get(tallies)
+    for number, (before, after, on_device, frames) in enumerate(steps, int(state.step) + 1):
+        tallies = jax.tree.map(float, jax.device_get(on_device))
         for name, (total, _) in tallies.items():
             if not math.isfinite(total):
                 what = "the gradient's norm" if name == "gradient_norm" else f"the {name} loss"

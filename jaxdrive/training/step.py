@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
-from jaxtyping import ArrayLike, Float, Int32, Key, PRNGKeyArray, PyTree, UInt32
+from jaxtyping import Float, Int32, Key, PRNGKeyArray, PyTree, UInt32
 
 from jaxdrive.core.batch import Batch, Observation
 from jaxdrive.core.devices import DEVICE_AXIS, FRAME_AXIS, Hardware
 
 # By name, a sum and the count that turns it into a mean. They add up exactly over batches.
-Tallies = dict[str, tuple[Float[ArrayLike, ""], Float[ArrayLike, ""]]]
+Tallies = dict[str, tuple[Float[Array, ""], Float[Array, ""]]]
 
 
 class TrainState(NamedTuple):

@@ -72,19 +72,18 @@ def read_table(
     case and without punctuation. With `header_optional`, a table whose rows name images may have
     no header, and then has exactly these columns in this order.
     """
+    require(path.stat().st_size, f"{path} is empty. Restore it, or remove that recording.")
     rows, skipped = 0, []
     for number, cells, header in _rows(path, columns, optional, header_optional):
         rows += 1
         place = f"{path}, line {number}"
-        require(
-            not any(cells[len(header) :]),
-            f"{place} has {len(cells)} fields where {len(header)} were expected. If its numbers "
-            "have decimal commas or its paths hold commas, save it with ';' between the fields.",
-        )
         try:
+            count = f"{len(cells)} fields where {len(header)} were expected"
             if len(cells) < len(header):
+                raise BadRowError(f"{count} ({', '.join(header)})")
+            if any(cells[len(header) :]):
                 raise BadRowError(
-                    f"{len(cells)} fields where {len(header)} were expected ({', '.join(header)})"
+                    f"{count} (with decimal commas, or commas in paths, put ';' between fields)"
                 )
             yield parse(Row(place, dict(zip(header, cells, strict=False))))
         except BadRowError as problem:

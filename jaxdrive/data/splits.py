@@ -4,6 +4,7 @@ Neighbouring frames are near copies, so frames are never split at random.
 """
 
 import dataclasses
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,6 +21,7 @@ HELD_OUT_STRETCHES = (2, 7, 12, 17)
 VALIDATION_STRETCHES = (4, 14)
 MARGIN = 20
 DRIVES_TO_HOLD_OUT_WHOLE = 5
+LEAST_HELD_OUT = 0.1  # of the frames
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Filters:
 
     min_speed: float | None = None  # m/s
     max_angle: float | None = None  # in the source's steering unit
+
+    def __post_init__(self) -> None:
+        limits = [limit for limit in (self.min_speed, self.max_angle) if limit is not None]
+        require(all(map(math.isfinite, limits)), f"{self} is not finite. Leave such a limit out.")
 
     def apply(self, frames: Shaped[np.ndarray, "frames"], rows: Rows) -> Rows:
         if self.min_speed is not None:
@@ -56,8 +62,9 @@ def split_frames(drives: Int[np.ndarray, "frames"]) -> Split:
         count >= STRETCHES,
         f"{count} frames are too few to hold any out. Record at least {STRETCHES}.",
     )
-    if len(np.unique(drives)) >= DRIVES_TO_HOLD_OUT_WHOLE:
-        held_out = np.isin(drives, _a_fifth_of(drives))
+    held_out = np.isin(drives, _a_fifth_of(drives))
+    # A long drive and a few taps on Record count as five, but would leave nothing to score.
+    if len(np.unique(drives)) >= DRIVES_TO_HOLD_OUT_WHOLE and held_out.mean() >= LEAST_HELD_OUT:
         validation, near = np.zeros((2, count), bool)
         rest = ~held_out
         validation[rest], near[rest] = _stretches(rest.sum(), VALIDATION_STRETCHES)
@@ -82,14 +89,14 @@ def _stretches(count: int, chosen: Iterable[int]) -> tuple[Mask, Mask]:
 
 
 def _a_fifth_of(drives: Int[np.ndarray, "frames"]) -> list[int]:
-    """Every fifth drive first, then the others, each if it brings the total nearer to a fifth."""
+    """Every fifth drive first, then the others, each if it brings their share nearer a fifth."""
     names, sizes = np.unique(drives, return_counts=True)
-    wanted = len(drives) / 5
-    chosen = []
+    chosen, share = [], 0.0
     for index in sorted(range(len(names)), key=lambda index: index % 5 != 2):
-        if abs(wanted - sizes[index]) < abs(wanted):
+        larger = share + sizes[index] / len(drives)
+        if abs(larger - 0.2) < abs(share - 0.2) or (share < LEAST_HELD_OUT and larger < 0.4):
             chosen.append(int(names[index]))
-            wanted -= sizes[index]
+            share = larger
     return chosen
 
 

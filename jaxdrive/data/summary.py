@@ -54,6 +54,14 @@ def summarise(dataset: Dataset) -> DatasetSummary:
     )
 
 
+def skip_warnings(dataset: Dataset) -> list[str]:
+    return [
+        f"Skipped frames: {len(dataset.skipped):,}. The first is {name} ({reason}), and "
+        "`jaxdrive prepare` lists them."
+        for name, reason in dataset.skipped[:1]
+    ]
+
+
 def label_warnings(true: Float[np.ndarray, "frames"]) -> list[str]:
     if np.ptp(true) > 0:
         return []

@@ -29,6 +29,7 @@ class Conv:
     padding: Padding | int = "VALID"
     # Each kernel sums to zero over its window, so it responds to contrast and not to level.
     zero_mean: bool = False
+    gain: float = 1.0  # scales He's initial weights
     kind: Literal["conv"] = "conv"
 
 
@@ -148,14 +149,14 @@ class LayerList(nn.Module):
     @nn.nowrap
     def _apply_layer(self, layer: Layer, x: Array, train: bool) -> Array:
         match layer:
-            case Conv(features, kernel, stride, padding, zero_mean):
+            case Conv(features, kernel, stride, padding, zero_mean, gain):
                 return nn.Conv(
                     features,
                     _pair(kernel),
                     _pair(stride),
                     padding,
                     dtype=self.dtype,
-                    kernel_init=_he_normal(1),
+                    kernel_init=_he_normal(gain),
                     conv_general_dilated=_convolve_zero_mean if zero_mean else None,
                 )(x)
             case Pool(reduce, window, stride, padding):

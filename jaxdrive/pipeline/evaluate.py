@@ -9,7 +9,7 @@ from jaxdrive.core.errors import require
 from jaxdrive.core.progress import progress
 from jaxdrive.core.storage import StrPath
 from jaxdrive.data.pixels import Pixels
-from jaxdrive.pipeline.selection import Selection, select
+from jaxdrive.pipeline.selection import Selection, count_seen, select
 from jaxdrive.runs.run import Run, Weights
 from jaxdrive.training.inference import Pass, compile_predictor
 from jaxdrive.training.metrics import Evaluation, compare
@@ -44,11 +44,11 @@ def score_selection(
 
     frames = dataset.frames[rows]
     evaluation = compare(np.concatenate(parts), frames, run.data.steer_mean, dataset.steer_unit)
-    warnings = list(evaluation.warnings)
-    if dataset.name == run.data.dataset and len(rows) == len(dataset):
+    warnings = selection.warnings + evaluation.warnings
+    if seen := count_seen(run, selection):
         warnings.append(
-            "These frames include those that the model trained on, which flatters it. "
-            "Leave SOURCE out to score the held-out frames alone."
+            f"{seen:,} of these frames trained the model or chose its weights, which flatters it. "
+            "Score frames that it has not seen, such as the held-out ones."
         )
     if len(run.checkpoints.history().epochs) != run.recipe.epochs:
         warnings.append(

@@ -23,6 +23,7 @@ class Explanation:
     frames: int
     computed: int  # by this call; the others were stored already
     frames_per_s: float  # of the pass that finished the store
+    warnings: list[str]
 
 
 def explain(
@@ -65,7 +66,8 @@ def explain(
                         bar.update(len(maps.scale))
 
             computed = store.fill_store(folder, key, dataset.frames["id"][rows], maps_from)
-    return Explanation(folder, method, len(rows), computed, store.frames_per_second(folder))
+    rate = store.frames_per_second(folder)
+    return Explanation(folder, method, len(rows), computed, rate, selection.warnings)
 
 
 def open_maps(path: StrPath, method: str = "vbp") -> store.Maps:

@@ -1,6 +1,7 @@
 """Which frames a command works on: a run's held-out ones, or all of a source's."""
 
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from jaxdrive.core.errors import require
 from jaxdrive.core.storage import StrPath
 from jaxdrive.data.splits import Rows, rows_of
+from jaxdrive.data.summary import skip_warnings
 from jaxdrive.runs.run import Run
 from jaxdrive_datasets.prepared import Dataset
 from jaxdrive_datasets.preparing import prepare_dataset
@@ -18,13 +20,33 @@ class Selection:
     name: str  # fit for a file's name
     dataset: Dataset
     rows: Rows
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
 
 def select(run: Run, source: StrPath | None) -> Selection:
     if source is None:
         return Selection("held-out", _training_dataset(run), rows_of(run.data.split.held_out))
     dataset = prepare_dataset(source)
-    return Selection(dataset.name.replace("/", "-"), dataset, np.arange(len(dataset)))
+    warnings = skip_warnings(dataset)
+    if not run.data.dataset.startswith(dataset.layout) and dataset.road != run.view.crop:
+        warnings.append(
+            f"{source} comes from another camera, and the run's {run.view.crop} may miss its road."
+        )
+    return Selection(dataset.name.replace("/", "-"), dataset, np.arange(len(dataset)), warnings)
+
+
+def count_seen(run: Run, selection: Selection) -> int:
+    """How many of these frames trained the run or chose its weights, in any folder or copy."""
+    if not Dataset.folder_of(run.data.dataset).is_dir():
+        return 0
+
+    def identities(dataset: Dataset, rows: Rows) -> Iterator[tuple[str, float]]:
+        labelled = dataset.frames[["id", "steer"]][rows].tolist()
+        return ((name.rpartition("/")[2], steer) for name, steer in labelled)
+
+    split = run.data.split
+    seen = set(identities(Dataset(run.data.dataset), rows_of(split.train + split.validation)))
+    return sum(it in seen for it in identities(selection.dataset, selection.rows))
 
 
 def _training_dataset(run: Run) -> Dataset:

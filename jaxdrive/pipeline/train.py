@@ -17,7 +17,7 @@ from jaxdrive.data import batches
 from jaxdrive.data.augmentation import augment
 from jaxdrive.data.pixels import Pixels
 from jaxdrive.data.splits import Rows, rows_of, split_frames
-from jaxdrive.data.summary import label_warnings
+from jaxdrive.data.summary import label_warnings, skip_warnings
 from jaxdrive.models.steering import SteeringModel
 from jaxdrive.pipeline.overrides import DEFAULT_PRESET, Overrides
 from jaxdrive.runs.curves import write_curves
@@ -55,7 +55,7 @@ def train(
     """
     hardware = Hardware.available()
     recipe = preset_named(preset) if isinstance(preset, str) else preset
-    recipe = _overridden(recipe, Overrides(**overrides))
+    recipe = _overridden(recipe, Overrides(**overrides)).checked()
 
     dataset = prepare_dataset(source)
     split = split_frames(dataset.frames["drive"])
@@ -94,7 +94,7 @@ def train(
         best_epoch=history.best.epoch,
         validation_rmse=history.best.validation_rmse,
         frames_per_s=history.frames / history.seconds,
-        warnings=label_warnings(steer),
+        warnings=skip_warnings(dataset) + label_warnings(steer),
     )
 
 
@@ -108,7 +108,7 @@ def _overridden(recipe: Recipe, given: Overrides) -> Recipe:
         seed=given.seed,
         batch_size=given.batch_size,
         precision=given.precision,
-        crop=given.crop and Crop(*given.crop),
+        crop=Crop(*given.crop) if isinstance(given.crop, tuple | list) else given.crop,
         optimiser=changed(recipe.optimiser, learning_rate=given.learning_rate),
         filters=changed(recipe.filters, min_speed=given.min_speed, max_angle=given.max_angle),
     )

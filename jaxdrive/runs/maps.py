@@ -3,10 +3,10 @@
 import contextlib
 import dataclasses
 import io
-import operator
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import SupportsIndex
 
 import numpy as np
 from jaxtyping import Float, Shaped
@@ -47,9 +47,11 @@ class Maps(Mapping[str, Float[np.ndarray, "height width"]]):
         self._records = np.load(folder / _MAPS, mmap_mode="r")
         self._row_of = {name: row for row, name in enumerate(self.ids.tolist())}
 
-    def __getitem__(self, frame_id: str | int) -> Float[np.ndarray, "height width"]:
-        """An id that is a timestamp may be given as an integer."""
-        name = frame_id if isinstance(frame_id, str) else str(operator.index(frame_id))
+    def __getitem__(
+        self, frame_id: str | bytes | SupportsIndex
+    ) -> Float[np.ndarray, "height width"]:
+        """An id may be bytes, as TFDS gives it, and a timestamp may be an integer."""
+        name = frame_id.decode() if isinstance(frame_id, bytes) else str(frame_id)
         record = self._records[self._row_of[name]]
         return record["values"].astype(np.float32) * np.float32(record["scale"])
 

@@ -3,7 +3,9 @@
 import dataclasses
 from typing import Literal
 
-from jaxdrive.core.errors import require
+import pydantic
+
+from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.images import Crop
 from jaxdrive.data.augmentation import Augmentation
 from jaxdrive.data.splits import Filters
@@ -33,6 +35,18 @@ class Recipe:
             value = getattr(self, name)
             require(value is None or value > 0, f"{name} is {value}. Give 1 or more.")
         require(0 <= self.seed < 2**32, f"The seed is {self.seed}. Give 0 to {2**32 - 1}.")
+
+    def checked(self) -> "Recipe":
+        """As a run will store it: NumPy numbers become Python's, and misspelt names are refused."""
+        try:
+            return pydantic.TypeAdapter(Recipe).validate_python(dataclasses.asdict(self))
+        except pydantic.ValidationError as error:
+            raise InputError(f"The recipe is wrong {first_problem(error)}.") from error
+
+
+def first_problem(error: pydantic.ValidationError) -> str:
+    first = error.errors()[0]
+    return f"at {'.'.join(map(str, first['loc']))}: {first['msg']}"
 
 
 def epochs_for(train_frames: int) -> int:

@@ -20,7 +20,7 @@ from jaxdrive.core.images import View
 from jaxdrive.core.storage import StrPath, claim, digest, read_manifest, write_json
 from jaxdrive.data.splits import Split
 from jaxdrive.models.steering import SteeringModel
-from jaxdrive.runs.recipe import Recipe
+from jaxdrive.runs.recipe import Recipe, first_problem
 from jaxdrive.training.checkpoints import Checkpoints
 from jaxdrive.training.history import Epoch
 
@@ -67,11 +67,7 @@ class Run:
         try:
             return _SCHEMA.validate_python(read_manifest(path, FORMAT) | {"folder": path.parent})
         except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))
-            raise InputError(
-                f"{path} is damaged at {where}: {first['msg']}. Restore it."
-            ) from error
+            raise InputError(f"{path} is damaged {first_problem(error)}. Restore it.") from error
 
     @classmethod
     @contextlib.contextmanager

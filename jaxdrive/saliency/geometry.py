@@ -60,9 +60,12 @@ def move(
         row_axis, column_axis = (_new_axis(equation, before, after, axis) for axis in axes)
         if row_axis is None or column_axis is None or row_axis == column_axis:
             return None
-        # A dense layer over the channels is a 1x1 convolution.
-        pointwise = Window(Span(before[axes[0]]), Span(before[axes[1]]), is_convolution=True)
-        return (row_axis, column_axis), (pointwise,) if name == "dot_general" else ()
+        if name != "dot_general":
+            return (row_axis, column_axis), ()
+        # A dense layer over the channels is a 1x1 convolution; on one position, it is the head.
+        height, width = (before[axis] for axis in axes)
+        pointwise = Window(Span(height), Span(width), is_convolution=True)
+        return ((row_axis, column_axis), (pointwise,)) if height * width > 1 else None
     rows, columns = (_span(name, equation.params, axis, before[axis]) for axis in axes)
     if rows is None or columns is None:
         return None
@@ -104,6 +107,8 @@ def _span(name: str, params: dict[str, Any], axis: int, size: int) -> Span | Non
     if name == "slice":
         stride = params["strides"][axis] if params["strides"] else 1
         return Span(size, stride=stride, before=-params["start_indices"][axis])
+    if name == "rev":
+        return None if axis in params["dimensions"] else Span(size)
     if name == "pad":
         before, _, interior = params["padding_config"][axis]
         return None if interior else Span(size, before=before)

@@ -75,13 +75,16 @@ def _step(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
     outputs = as_written(equation, [x.value if isinstance(x, _Followed) else x for x in inputs])
     if name == "conv_general_dilated":
         return [_convolution(equation.params, inputs, outputs[0])]
-    if name in _POINTWISE or name == "concatenate":
+    stacks_channels = name == "stack" and equation.params["axis"] == outputs[0].ndim - 1
+    if name in _POINTWISE or name == "concatenate" or stacks_channels:
         return [_merge(equation, followed, outputs[0])]
     source = _deepest(followed)
     if source is inputs[0] and source.axes:
         shapes = source.value.shape, outputs[0].shape
         if moved := move(equation, source.axes, *shapes):
             axes, windows = moved
+            if name == "dot_general" and not source.depth:  # a change of colour space
+                windows = ()
             is_statistic = source.is_statistic or name in REDUCTIONS
             trail = source.trail + windows
             return [_Followed(output, axes, trail, is_statistic=is_statistic) for output in outputs]

@@ -39,7 +39,11 @@ class Checkpoints:
         if step != self.latest_step:
             parts = {"variables": state.variables, "progress": _without_variables(state)}
             metadata = dataclasses.asdict(history)
-            ocp.save_checkpointables(self._path(step), parts, custom_metadata=metadata)
+            context = ocp.Context()
+            # Orbax finds its single-file format's parts by a glob that it does not escape.
+            context.array.saving.use_ocdbt = "[" not in str(self._folder)
+            with context:
+                ocp.save_checkpointables(self._path(step), parts, custom_metadata=metadata)
         for old in set(self._steps()) - {step, history.best and history.best.step}:
             ocp.delete(self._path(old))
 

@@ -48,7 +48,7 @@ def test_the_main_job_with_the_default_preset(command, recording, tmp_path):
 def test_text_is_for_the_result_and_warnings_go_to_standard_error(command, run, recording):
     status, out, err = command("evaluate", run, recording)
     assert (status, out.splitlines()[0].split()) == (0, ["frames", "200"])
-    assert "warning: These frames include" in err
+    assert "warning: 136 of these frames trained" in err
     assert "warning" not in out
     assert str(run / "report.html") in command("report", run)[1]
 

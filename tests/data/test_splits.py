@@ -22,13 +22,19 @@ def test_one_drive_holds_out_four_stretches_with_margins(count):
     assert len(train) >= count / 2
 
 
-@given(st.lists(st.integers(20, 400), min_size=5, max_size=30))
+@given(st.lists(st.integers(100, 300), min_size=5, max_size=30))
 def test_five_drives_or_more_are_held_out_whole(lengths):
     drives = np.repeat(np.arange(len(lengths)), lengths)
     train, validation, held_out = parts(drives)
     assert not set(drives[held_out]) & {*drives[train], *drives[validation]}
     assert not set(train) & set(validation)
-    assert 0 < len(held_out) < 0.4 * len(drives)
+    assert 0.1 <= len(held_out) / len(drives) < 0.4
+
+
+@pytest.mark.parametrize("lengths", [[5000, 3, 3, 3, 3], [10, 3000, 10, 3000, 10]])
+def test_stubs_of_drives_do_not_shrink_the_held_out_frames(lengths):
+    _, _, held_out = parts(np.repeat(np.arange(5), lengths))
+    assert len(held_out) == pytest.approx(sum(lengths) / 5, abs=4)
 
 
 def test_too_few_frames_are_refused():

@@ -68,9 +68,9 @@ def test_each_way_of_saving_gives_the_same_frames(tmp_path, name):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no header"),
+        ("", "is empty"),
         (",".join(HEADER), "no rows"),
-        (log(number=comma), "line 1 has 11 fields.*decimal commas"),
+        (log(number=comma), "line 1: 11 fields.*decimal commas"),
         (log().replace("-0.25", "-25"), "line 1: steering is -25"),
         (log(header=list("abcdefg")), "no header with the columns.*Line 1 is"),
         (log(header=[*HEADER[:4], "angle", *HEADER[5:]]), "several columns could be steering"),
@@ -89,16 +89,23 @@ def test_an_ambiguous_table_is_refused_with_its_cause(tmp_path, content, cause):
     ("content", "name", "reason", "frames"),
     [
         (log()[:-20], "driving_log.csv, line 3", "fields", 2),
+        (FIRST[:60] + log(), "driving_log.csv, line 1", "8 fields", 2),
         (log().replace("-0.25", "NaN"), "driving_log.csv, line 1", "not a number", 2),
         (log() + FIRST, "IMG/center_2016_12_01_13_30_48_000.jpg", "more than once", 3),
     ],
-    ids=["cut off", "no steering", "repeated"],
+    ids=["cut off", "run together", "no steering", "repeated"],
 )
 def test_a_bad_row_is_skipped_and_named(tmp_path, content, name, reason, frames):
     source = read(tmp_path, content)
     (skipped,) = source.skipped
     assert (skipped.name, len(source.frames)) == (name, frames)
     assert reason in skipped.reason
+
+
+def test_a_row_without_a_stamp_does_not_unsort_the_others(tmp_path):
+    source = read(tmp_path, "".join(["IMG/extra.jpg,,,0.5,0,0,1\n", *OTHERS, FIRST]))
+    assert [frame.steer for frame in source.frames] == [*(it[0] for it in VALUES), 0.5]
+    assert source.drives == [0, 0, 0, 1]
 
 
 def test_stamps_that_a_spreadsheet_rounded_are_refused(tmp_path):

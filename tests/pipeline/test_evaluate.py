@@ -1,3 +1,5 @@
+import shutil
+
 import jax
 import numpy as np
 import pytest
@@ -34,10 +36,15 @@ def test_scores_are_numpys_for_any_batch_size_and_device_count(
     assert evaluation.baselines["mean"].mae == pytest.approx(np.abs(steer[HELD_OUT] - mean).mean())
 
 
-def test_a_score_that_includes_training_frames_says_so(trained, recording):
-    evaluation = jaxdrive.evaluate(trained, recording)
-    assert evaluation.frames == 200
-    assert "trained on" in evaluation.warnings[0]
+def test_skipped_frames_and_training_frames_are_counted_in_any_copy(trained, recording, tmp_path):
+    recordings.centre_images(shutil.copytree(recording, tmp_path / "old"))[0].unlink()
+    recordings.simulator(tmp_path / "new", frames=10, minute=30)
+    evaluation = jaxdrive.evaluate(trained, tmp_path)
+    assert evaluation.frames == 209
+    skipped, seen = evaluation.warnings
+    assert skipped.startswith("Skipped frames: 1. The first is old/IMG/center_")
+    assert seen.startswith("135 of these frames trained the model")
+    assert jaxdrive.evaluate(trained, tmp_path / "new").warnings == []
 
 
 def test_a_source_in_another_unit_is_refused(trained, tmp_path):

@@ -33,11 +33,14 @@ def test_each_frame_id_opens_that_frames_raw_map(run, recording, method):
 
 def test_the_store_needs_only_numpy_and_takes_stamps_as_integers(run, tmp_path):
     source = recordings.challenge2(tmp_path / "source")
-    folder = jaxdrive.explain(run, source, limit=3, out=tmp_path / "maps").maps
+    explanation = jaxdrive.explain(run, source, limit=3, out=tmp_path / "maps")
+    assert "another camera" in explanation.warnings[0]
+    folder = explanation.maps
     ids, records = np.load(folder / "frame_ids.npy"), np.load(folder / "maps.npy")
     assert ids.tolist() == [str(recordings.START + i * recordings.PERIOD) for i in range(3)]
     raw = records["values"][2] * records["scale"][2]
     np.testing.assert_allclose(jaxdrive.open_maps(folder)[int(ids[2])], raw, 1e-6)
+    assert ids[2].encode() in jaxdrive.open_maps(folder)
 
 
 def test_without_a_source_it_explains_the_held_out_frames_once(run):

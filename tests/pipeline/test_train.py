@@ -13,6 +13,7 @@ import pytest
 import jaxdrive
 from jaxdrive import InputError
 from jaxdrive.data.splits import rows_of
+from jaxdrive.models.layers import Activation
 from jaxdrive.runs.run import Run
 from tests import recordings
 from tests.recipes import SMALL
@@ -135,12 +136,30 @@ def test_divergence_stops_the_run_with_finite_weights(recording, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"epochs": 0}, {"seed": -1}, {"learning_rate": np.nan}, {"preset": "pilot"}], ids=str
+    "bad",
+    [
+        {"epochs": 0},
+        {"seed": -1},
+        {"learning_rate": np.nan},
+        {"max_angle": np.inf},
+        {"preset": "pilot"},
+    ],
+    ids=str,
 )
 def test_a_bad_setting_leaves_no_folder(recording, tmp_path, bad):
     with pytest.raises(InputError):
         jaxdrive.train(recording, tmp_path / "run", **bad)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_recipe_is_checked_as_it_will_be_stored():
+    # Past the tests' own type checks, which users do not have.
+    recipe = dataclasses.replace(SMALL, layers=(Activation(),))
+    object.__setattr__(recipe, "seed", np.int64(3))
+    assert type(recipe.checked().seed) is int
+    object.__setattr__(recipe.layers[0], "function", "swish")
+    with pytest.raises(InputError, match=r"layers\.0.*'silu'"):
+        recipe.checked()
 
 
 def test_a_run_outlives_its_dataset_and_names_a_source_that_is_gone(

@@ -40,6 +40,9 @@ def channels_first(image):
         jax.jit(plain),
         jax.checkpoint(plain),
         channels_first,
+        lambda image: plain(jnp.clip(image @ np.eye(3, dtype=np.float32), 0, 1)),
+        lambda image: plain(jnp.stack([image[..., i] for i in (2, 1, 0)], -1)[..., ::-1]),
+        lambda image: nn.relu(nn.avg_pool(plain(image), (5, 6)) @ np.ones((4, 2), np.float32)),
         lambda image: {"brightness": image.mean(), "steer": jnp.tanh(plain(image).sum())},
     ],
 )

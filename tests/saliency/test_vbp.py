@@ -26,8 +26,8 @@ def test_pilotnet_agrees_with_a_numpy_loop(name, upsampling):
     variables = random_variables(LayerList(layers), image)
     actual = jax.jit(explainer(layers, variables, upsampling=upsampling))(image)
     assert oracle.relative_error(actual, oracle.visual_backprop(layers, variables, image)) < 1e-5
-    assert not actual[-1].any(), "No window reaches the last row,"
-    assert not actual[:, -1].any(), "or the last column."
+    assert not actual[-5:].any(), "The last convolution sees neither these rows"
+    assert not actual[:, -3:].any(), "nor these columns."
 
 
 @pytest.mark.parametrize("seed", range(28))

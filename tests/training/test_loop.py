@@ -33,10 +33,11 @@ def fit(checkpoints, validation_errors, *, breaks_at=None):
     )
 
 
-def test_the_latest_and_the_best_are_kept(tmp_path):
-    checkpoints = Checkpoints(tmp_path)
+@pytest.mark.parametrize("name", ["plain", "lap [1] é #%*?"])
+def test_the_latest_and_the_best_are_kept(tmp_path, name):
+    checkpoints = Checkpoints(tmp_path / name)
     list(fit(checkpoints, [0.5, 0.2, 0.3, 0.4]))
-    assert {it.name for it in tmp_path.iterdir()} == {"6", "12"}
+    assert {it.name for it in (tmp_path / name).iterdir()} == {"6", "12"}
     assert checkpoints.history().best.epoch == 2
     assert checkpoints.variables(6)["params"]["w"] == 6
 

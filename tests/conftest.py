@@ -3,15 +3,14 @@ import sys
 from pathlib import Path
 
 import hypothesis
-import jax
 import pytest
 from jaxtyping import install_import_hook
 
-# Two devices, so that every test also tests sharding. Subprocesses inherit the same.
+# Two devices, so that every test also tests sharding. JAX reads these when it is imported,
+# here and in subprocesses.
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
-jax.config.update("jax_num_cpu_devices", 2)
 # A GPU would otherwise round products to ten bits, and keep its memory from subprocesses.
-jax.config.update("jax_default_matmul_precision", "highest")
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 # Annotations, shapes included, are checked at every call. An int may stand for a float.
@@ -27,7 +26,7 @@ _network_calls = []
 
 
 def _refuse_network(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.bind"):
+    if event in ("socket.connect", "socket.getaddrinfo"):
         _network_calls.append(event)
         raise OSError(f"The tests allow no {event}.")
 

@@ -67,7 +67,7 @@ def split_frames(drives: Int[np.ndarray, "frames"]) -> Split:
     if len(np.unique(drives)) >= DRIVES_TO_HOLD_OUT_WHOLE and held_out.mean() >= LEAST_HELD_OUT:
         validation, near = np.zeros((2, count), bool)
         rest = ~held_out
-        validation[rest], near[rest] = _stretches(rest.sum(), VALIDATION_STRETCHES)
+        validation[rest], near[rest] = _stretches(int(rest.sum()), VALIDATION_STRETCHES)
         train = rest & ~near
     else:
         held_out, near_held_out = _stretches(count, HELD_OUT_STRETCHES)

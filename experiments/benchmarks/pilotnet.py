@@ -135,7 +135,7 @@ def compare(source, scratch, repeats, epochs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Times explain and train beside PyTorch.")
     parser.add_argument("source", type=Path)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=4)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -109,6 +109,11 @@ class Hardware:
 
         return self.data_parallel(mapped, per_frame_results=True)
 
+    def run_once(self, function: Function, *arguments: Any) -> Any:
+        """For work such as initialising, which takes far longer to optimise than to do."""
+        options = {"xla_backend_optimization_level": 0} if self.cpu_tuned else None
+        return jax.jit(function, compiler_options=options)(*arguments)
+
     def replicate(self, arrays: T) -> T:
         return jax.device_put(arrays, NamedSharding(self._mesh, PartitionSpec()))
 

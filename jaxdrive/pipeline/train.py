@@ -138,7 +138,7 @@ def _finish_training(run: Run, pixels: Pixels, rows: Rows, hardware: Hardware) -
     blank = batches.blank(pixels, size, cameras)
     loss_weights = {"steer": run.data.steer_scale**-2}
     example = batches.blank(pixels, 1).observe()
-    state = jax.jit(learner.init)(jax.random.key(recipe.seed), example, loss_weights)
+    state = hardware.run_once(learner.init, jax.random.key(recipe.seed), example, loss_weights)
     state = learner.hardware.replicate(checkpoints.latest(like=state))
     step = learner.hardware.data_parallel(learner.step, per_frame_results=False)
     step = step.lower(state, blank).compile()

@@ -55,15 +55,14 @@ def read_source(path: StrPath) -> Source:
                 images = tuple(image and prefix + image for image in row.images)
                 frames[row.id] = row._replace(id=prefix + row.id, images=images)
         timed.extend(frame for frame in frames.values() if frame.time != NO_TIME)
-        untimed.append([frame for frame in frames.values() if frame.time == NO_TIME])
+        if unstamped := [frame for frame in frames.values() if frame.time == NO_TIME]:
+            untimed.append(unstamped)
 
     # Time, not the files, defines a drive. Copies of a frame thus meet, on one side of any split.
     timed.sort(key=lambda frame: frame.time)
     breaks = gaps(np.array([frame.time for frame in timed], np.int64))
     drives = [0, *np.cumsum(breaks).tolist()] if timed else []
-    for number, recording in enumerate(
-        filter(None, untimed), start=drives[-1] + 1 if drives else 0
-    ):
+    for number, recording in enumerate(untimed, start=drives[-1] + 1 if drives else 0):
         timed.extend(recording)
         drives.extend([number] * len(recording))
     return Source(root, layout, timed, drives, skipped)

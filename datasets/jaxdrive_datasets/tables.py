@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _IMAGE_NAME = re.compile(r"\.(jpe?g|png)\b", re.IGNORECASE)
 _FLOAT32_MAX = 3.4e38
+_TOO_MANY_FIELDS = "with decimal commas, or commas in paths, put ';' between fields"
 
 
 class BadRowError(Exception):
@@ -78,13 +79,9 @@ def read_table(
         rows += 1
         place = f"{path}, line {number}"
         try:
-            count = f"{len(cells)} fields where {len(header)} were expected"
-            if len(cells) < len(header):
-                raise BadRowError(f"{count} ({', '.join(header)})")
-            if any(cells[len(header) :]):
-                raise BadRowError(
-                    f"{count} (with decimal commas, or commas in paths, put ';' between fields)"
-                )
+            if len(cells) < len(header) or any(cells[len(header) :]):
+                hint = ", ".join(header) if len(cells) < len(header) else _TOO_MANY_FIELDS
+                raise BadRowError(f"{len(cells)} fields where {len(header)} were expected ({hint})")
             yield parse(Row(place, dict(zip(header, cells, strict=False))))
         except BadRowError as problem:
             skipped.append(Skipped(f"{path.name}, line {number}", str(problem)))
@@ -155,9 +152,9 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
 def _split(line: str, separator: str, expected: int = 0) -> list[str]:
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     # Where the decimal mark is a comma, the simulator tells fields apart by the space alone.
-    spaced = line.rstrip(", ").split(", ")
-    if separator == "," and len(cells) > expected == len(spaced):
-        cells = spaced
+    if separator == "," and len(cells) > expected:
+        spaced = line.rstrip(", ").split(", ")
+        cells = spaced if len(spaced) == expected else cells
     return [cell.strip() for cell in cells]
 
 

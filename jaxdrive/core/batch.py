@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Bool, Float, Int, Real, UInt8
 
 # Batches are NumPy arrays on the host and JAX arrays on the device.
 AnyArray = jax.Array | np.ndarray
@@ -15,6 +15,13 @@ class Observation(NamedTuple):
 
     image: Float[AnyArray, "*batch height width 3"]  # RGB in [0, 1]
     speed: Float[AnyArray, "*batch"]  # m/s; zero where the source has none
+    command: Int[AnyArray, "*batch"]  # a place in COMMANDS; follow where the source has none
+
+    @classmethod
+    def blank(cls, height: int, width: int) -> "Observation":
+        """One black frame: something to initialise a model with."""
+        image = np.zeros((height, width, 3), np.float32)
+        return cls(image, np.zeros((), np.float32), np.zeros((), np.int32))
 
 
 class Batch(NamedTuple):
@@ -23,11 +30,14 @@ class Batch(NamedTuple):
     images: UInt8[AnyArray, "*batch cameras height width 3"]  # in the order of CAMERAS
     has_camera: Bool[AnyArray, "*batch cameras"]
     speed: Float[AnyArray, "*batch"]
-    labels: dict[str, Float[AnyArray, "*batch"]]  # by task; zero where the source has none
+    command: Int[AnyArray, "*batch"]
+    # By task, with rows and columns for MAPS. Zero where the source has none.
+    labels: dict[str, Real[AnyArray, "..."]]
     has_label: dict[str, Bool[AnyArray, "*batch"]]
     frame: Int[AnyArray, "*batch"]  # the row in the dataset
     is_real: Bool[AnyArray, "*batch"]  # False for padding
 
     def observe(self) -> Observation:
         """The first camera's view. Training, scoring and explaining all start here."""
-        return Observation(self.images[..., 0, :, :, :].astype(np.float32) / 255, self.speed)
+        image = self.images[..., 0, :, :, :].astype(np.float32) / 255
+        return Observation(image, self.speed, self.command)

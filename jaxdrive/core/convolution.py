@@ -1,7 +1,8 @@
 """A convolution that is fast on a CPU, and the transformation that swaps it into any function.
 
-XLA's own convolution is quick forwards, except on an image's three channels. Its gradient is slow,
-and about fifteen times slower again inside a loop. A matrix product has neither fault.
+XLA's own convolution is quick forwards, unless it is thin or transposed. Its gradient is slow, at
+some shapes a hundred times slower, and slower again inside a loop. A matrix product has none of
+these faults.
 """
 
 import functools
@@ -14,6 +15,7 @@ from jax import Array, lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Float
 
+from jaxdrive.core import winograd
 from jaxdrive.core.tracing import as_written, interpret
 
 P = ParamSpec("P")
@@ -21,9 +23,12 @@ T = TypeVar("T")
 Images = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "rows columns channels features"]
 Features = Float[Array, "batch new_height new_width features"]
+Pair = tuple[int, int]
 
 FRAMES_IN_CACHE = 2  # How many frames' patches stay in a core's cache.
 _FEW_CHANNELS = 4
+_VECTOR = 8  # floats in a register
+_LARGEST_PATCHES = 2**21  # floats
 _CHANNELS_LAST = lax.conv_dimension_numbers((1,) * 4, (1,) * 4, ("NHWC", "HWIO", "NHWC"))
 
 
@@ -44,67 +49,130 @@ def _swap(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
     if (
         equation.primitive is lax.conv_general_dilated_p
         and params["dimension_numbers"] == _CHANNELS_LAST
-        and params["lhs_dilation"] == params["rhs_dilation"] == (1, 1)
+        and params["rhs_dilation"] == (1, 1)
         and params["feature_group_count"] == params["batch_group_count"] == 1
         and params["preferred_element_type"] is None
     ):
         images, kernel = map(jnp.asarray, inputs)
-        return [convolve(_pad(images, *params["padding"]), kernel, params["window_strides"])]
+        strides, padding, spacing = (
+            params[name] for name in ("window_strides", "padding", "lhs_dilation")
+        )
+        if spacing == (1, 1):
+            return [convolve(images, kernel, strides, padding)]
+        if strides == (1, 1):
+            return [_convolve_spaced(images, kernel, spacing, padding)]
     return as_written(equation, inputs)
 
 
-def convolve(images: Images, kernel: Kernel, strides: tuple[int, int]) -> Features:
-    """A channels-last convolution without padding, equal to `lax`'s up to rounding."""
-    if len(images) > FRAMES_IN_CACHE:
-        # Patches are many times a frame's size, so a gradient rebuilds them and does not keep them.
-        one_frame = jax.checkpoint(
-            lambda x: convolve(x[None], kernel, strides)[0], prevent_cse=False
-        )
-        return lax.map(one_frame, images)
-    if images.shape[-1] <= _FEW_CHANNELS:
-        return _convolve_in_pairs(images, kernel, strides)
+def convolve(images: Images, kernel: Kernel, strides: Pair, padding: Sequence[Pair]) -> Features:
+    """A channels-last convolution, equal to `lax`'s up to rounding."""
+    rows, columns, channels, features = kernel.shape
+    is_plain_3x3 = (rows, columns, *strides, *padding) == (3, 3, 1, 1, (1, 1), (1, 1))
+    if is_plain_3x3 and (tile := winograd.best_tile(images.shape, features)):
+        return winograd.convolve(images, kernel, tile)
+    images = _pad(images, *padding)
+    if rows == columns == 1:
+        return lax.slice(images, (0,) * 4, images.shape, (1, *strides, 1)) @ kernel[0, 0]
+    if features <= _VECTOR // 4:
+        return _convolve_in_groups(images, kernel, strides, _VECTOR // features)
+    if channels <= _FEW_CHANNELS:
+        return _convolve_in_groups(images, kernel, strides, 2)
     return _convolve(images, kernel, strides)
 
 
-def _convolve_in_pairs(images: Images, kernel: Kernel, strides: tuple[int, int]) -> Features:
-    """Two neighbouring outputs as one of twice the features, which fills the vector registers."""
-    stride = strides[1]
-    width = (images.shape[2] - kernel.shape[1]) // stride + 1
-    left, right = (
-        jnp.pad(kernel, [(0, 0), margins, (0, 0), (0, 0)]) for margins in [(0, stride), (stride, 0)]
-    )
-    images = _pad(images, (0, 0), (0, stride * (width % 2)))
-    pairs = _convolve(images, jnp.concatenate([left, right], -1), (strides[0], 2 * stride))
-    return pairs.reshape(*pairs.shape[:2], -1, kernel.shape[-1])[:, :, :width]
+def _convolve_in_groups(images: Images, kernel: Kernel, strides: Pair, group: int) -> Features:
+    """Neighbouring outputs as one with more features, which fills the vector registers."""
+    down, across = strides
+    width = (images.shape[2] - kernel.shape[1]) // across + 1
+    shifted = [
+        jnp.pad(kernel, [(0, 0), (across * place, across * (group - 1 - place)), (0, 0), (0, 0)])
+        for place in range(group)
+    ]
+    images = _pad(images, (0, 0), (0, across * (-width % group)))
+    groups = _convolve(images, jnp.concatenate(shifted, -1), (down, group * across))
+    return groups.reshape(*groups.shape[:2], -1, kernel.shape[-1])[:, :, :width]
+
+
+def _convolve_spaced(
+    images: Images, kernel: Kernel, spacing: Pair, padding: Sequence[Pair]
+) -> Features:
+    """A transposed convolution, without the zeros that it puts between pixels.
+
+    Each position within a `spacing` meets its own part of the kernel, so the positions are the
+    features of one small convolution.
+    """
+    (rows, columns, channels, features), (down, across) = kernel.shape, spacing
+    parts = jnp.pad(kernel, [(-rows % down, 0), (-columns % across, 0), (0, 0), (0, 0)])
+    window = len(parts) // down, parts.shape[1] // across
+    parts = parts.reshape(window[0], down, window[1], across, channels, features)[:, ::-1, :, ::-1]
+    parts = parts.transpose(0, 2, 4, 1, 3, 5).reshape(*window, channels, -1)
+    x = _convolve(_pad(images, *((size - 1, size - 1) for size in window)), parts, (1, 1))
+    batch, height, width, _ = x.shape
+    x = x.reshape(batch, height, width, down, -1).swapaxes(2, 3)
+    margins = [
+        (before - (size - 1), after - (size - 1) - (-size % step))
+        for (before, after), size, step in zip(padding, (rows, columns), spacing, strict=True)
+    ]
+    return _pad(x.reshape(batch, height * down, width * across, features), *margins)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _convolve(images: Images, kernel: Kernel, strides: tuple[int, int]) -> Features:
+def _convolve(images: Images, kernel: Kernel, strides: Pair) -> Features:
     return lax.conv_general_dilated(
         images, kernel, strides, "VALID", dimension_numbers=_CHANNELS_LAST
     )
 
 
-def _forward(images: Images, kernel: Kernel, strides: tuple[int, int]) -> tuple[Features, Any]:
+def _forward(images: Images, kernel: Kernel, strides: Pair) -> tuple[Features, Any]:
+    if len(images) > FRAMES_IN_CACHE:  # Their patches would be many times the images' size.
+        return _convolve(images, kernel, strides), (images, None, kernel)
     patches, to_images = jax.vjp(lambda x: _patches(x, kernel.shape[:2], strides), images)
     return patches @ kernel.reshape(-1, kernel.shape[-1]), (patches, to_images, kernel)
 
 
-def _backward(strides: tuple[int, int], kept: Any, cotangent: Features) -> tuple[Images, Kernel]:
-    patches, to_images, kernel = kept
+def _backward(strides: Pair, kept: Any, cotangent: Features) -> tuple[Images, Kernel]:
+    inputs, to_images, kernel = kept
     features = kernel.shape[-1]
-    cotangent = cotangent.reshape(-1, features)
-    (d_images,) = to_images((cotangent @ kernel.reshape(-1, features).T).reshape(patches.shape))
-    # With the features first, this product is nearly twice as fast as its transpose.
-    d_kernel = cotangent.T @ patches.reshape(len(cotangent), -1)
+    if to_images:
+        d_patches = cotangent.reshape(-1, features) @ kernel.reshape(-1, features).T
+        (d_images,) = to_images(d_patches.reshape(inputs.shape))
+        d_kernel = _correlate(inputs, cotangent)
+    else:
+        d_images, d_kernel = _gradients_of_many(inputs, kernel, strides, cotangent)
     return d_images, jnp.moveaxis(d_kernel.reshape(features, *kernel.shape[:-1]), 0, -1)
 
 
 _convolve.defvjp(_forward, _backward)
 
 
+def _gradients_of_many(
+    images: Images, kernel: Kernel, strides: Pair, cotangent: Features
+) -> tuple[Images, Float[Array, "features patch"]]:
+    window = kernel.shape[:2]
+    padding = [
+        (size - 1, size - 1 + (inputs - size) % stride)
+        for size, inputs, stride in zip(window, images.shape[1:3], strides, strict=True)
+    ]
+    d_images = _convolve_spaced(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), strides, padding)
+
+    patch = kernel[..., 0].size
+    if cotangent[..., 0].size * patch <= _LARGEST_PATCHES:
+        return d_images, _correlate(_patches(images, window, strides), cotangent)
+
+    def add_frame(total: Array, frame: tuple[Array, Array]) -> tuple[Array, None]:
+        return total + _correlate(_patches(frame[0][None], window, strides), frame[1]), None
+
+    zero = jnp.zeros((kernel.shape[-1], patch), kernel.dtype)
+    return d_images, lax.scan(add_frame, zero, (images, cotangent))[0]
+
+
+def _correlate(patches: Array, cotangent: Array) -> Float[Array, "features patch"]:
+    # With the features first, this product is nearly twice as fast as its transpose.
+    return cotangent.reshape(-1, cotangent.shape[-1]).T @ patches.reshape(-1, patches.shape[-1])
+
+
 def _patches(
-    images: Images, window: tuple[int, ...], strides: tuple[int, int]
+    images: Images, window: tuple[int, ...], strides: Pair
 ) -> Float[Array, "batch new_height new_width patch"]:
     batch, height, width, channels = images.shape
     (rows, columns), (down, across) = window, strides
@@ -127,6 +195,6 @@ def _patches(
     return jnp.concatenate(pieces, -1)
 
 
-def _pad(images: Array, rows: tuple[int, int], columns: tuple[int, int]) -> Array:
+def _pad(images: Array, rows: Pair, columns: Pair) -> Array:
     margins = [(0, 0, 0), (*rows, 0), (*columns, 0), (0, 0, 0)]
     return lax.pad(images, jnp.zeros((), images.dtype), margins)

@@ -14,6 +14,7 @@ from jaxtyping import Float, Int32, Key, PRNGKeyArray, PyTree, UInt32
 
 from jaxdrive.core.batch import Batch, Observation
 from jaxdrive.core.devices import DEVICE_AXIS, FRAME_AXIS, Hardware
+from jaxdrive.training.losses import ClassWeights, frame_losses
 
 # By name, a sum and the count that turns it into a mean. They add up exactly over batches.
 Tallies = dict[str, tuple[Float[Array, ""], Float[Array, ""]]]
@@ -42,6 +43,8 @@ class Learner:
     optimiser: optax.GradientTransformation
     augment: Callable[[PRNGKeyArray, Batch], Batch]
     hardware: Hardware
+    class_weights: ClassWeights = dataclasses.field(default_factory=dict)
+    fixed: frozenset[str] = frozenset()  # the model's own modules whose weights must not move
 
     def init(
         self, key: PRNGKeyArray, example: Observation, loss_weights: Mapping[str, Any]
@@ -61,15 +64,18 @@ class Learner:
     def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Tallies]:
         """Takes one device's share of a batch, under `shard_map` or `pmap` over DEVICE_AXIS."""
         augment_keys, dropout_keys = _frame_keys(state, len(batch.frame))
-        frames = jax.vmap(self.augment)(augment_keys, batch), dropout_keys
+        batch = jax.vmap(self.augment)(augment_keys, batch)
+        frames = batch, dropout_keys
         counts = lax.psum(
             {t: it.sum(dtype=jnp.float32) for t, it in batch.has_label.items()}, DEVICE_AXIS
         )
 
+        fixed = {name: state.params[name] for name in self.fixed}
+
         def share_of_loss(params: PyTree, frames: Any) -> tuple[Array, Any]:
-            forward = functools.partial(self._forward, state._replace(params=params))
-            errors, statistics = self.hardware.vmap(forward)(*frames)
-            sums = {task: error.sum() for task, error in errors.items()}
+            forward = functools.partial(self._forward, state._replace(params=params | fixed))
+            losses, statistics = self.hardware.vmap(forward)(*frames)
+            sums = {task: loss.sum() for task, loss in losses.items()}
             terms = [state.loss_weights[t] * sums[t] / jnp.maximum(counts[t], 1) for t in sums]
             # Every frame holds the same statistics: those of the whole batch.
             return jnp.stack(terms).sum(), (sums, jax.tree.map(lambda x: x[0], statistics))
@@ -84,7 +90,7 @@ class Learner:
         updates, optimiser = self.optimiser.update(gradient, state.optimiser, state.params)
         state = state._replace(
             step=state.step + 1,
-            params=optax.apply_updates(state.params, updates),
+            params=optax.apply_updates(state.params, updates) | fixed,
             statistics=statistics,
             optimiser=optimiser,
         )
@@ -94,7 +100,7 @@ class Learner:
     def _forward(
         self, state: TrainState, frame: Batch, key: PRNGKeyArray
     ) -> tuple[dict[str, Array], PyTree]:
-        """One frame's squared errors. With a key for each frame, dropout ignores the devices."""
+        """One frame's losses. With a key for each frame, dropout ignores the devices."""
         model = self.model.clone(axis_name=(FRAME_AXIS, DEVICE_AXIS))
         outputs, statistics = model.apply(
             state.variables,
@@ -103,11 +109,7 @@ class Learner:
             rngs={"dropout": key},
             mutable=list(state.statistics),
         )
-        errors = {
-            task: jnp.where(frame.has_label[task], outputs[task] - frame.labels[task], 0) ** 2
-            for task in state.loss_weights
-        }
-        return errors, statistics
+        return frame_losses(outputs, frame, self.class_weights), statistics
 
 
 def _frame_keys(state: TrainState, share: int) -> Key[Array, "2 share"]:

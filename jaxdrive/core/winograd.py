@@ -1,0 +1,117 @@
+"""3x3 convolution by Winograd's minimal filtering (Lavin and Gray 2016).
+
+A 4x4 tile of outputs costs 36 multiplications for each pair of channels in place of 144, and a 2x2
+tile 16 in place of 36. Around those products lie fixed linear maps, which cost only additions.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float
+
+Images = Float[Array, "batch _height _width _channels"]
+Kernel = Float[Array, "3 3 channels features"]
+Spectrum = Float[Array, "points _tiles _channels"]
+
+_POINTS = {2: (0, 1, -1), 4: (0, 1, -1, 2, -2)}  # and infinity
+_FEWEST_CHANNELS = 32
+_KERNEL_COST = 40  # Mapping and reading the kernel takes as long as this many tiles do.
+
+
+class _Maps(NamedTuple):
+    """Along one axis, a tile of outputs is `outputs @ ((kernel @ k) * (inputs @ x))`."""
+
+    inputs: np.ndarray
+    kernel: np.ndarray
+    outputs: np.ndarray
+
+
+@functools.cache
+def _maps(tile: int) -> _Maps:
+    """Toom-Cook: evaluate two polynomials at some points, multiply, and interpolate."""
+
+    def evaluation(terms: int) -> np.ndarray:
+        return np.vstack([np.vander(_POINTS[tile], terms, increasing=True), np.eye(terms)[-1]])
+
+    inputs = np.linalg.inv(evaluation(tile + 2)).T.round(12)
+    # The kernel takes the fractions, so that the inputs' map has small whole numbers.
+    unit = np.abs(inputs).min(1, where=inputs != 0, initial=np.inf, keepdims=True)
+    return _Maps((inputs / unit).round(), evaluation(3) * unit, evaluation(tile).T)
+
+
+def best_tile(shape: Sequence[int], features: int) -> int | None:
+    """The tile that is quickest for images of that shape, or None if none pays for its maps."""
+    batch, height, width, channels = shape
+
+    def cost(tile: int) -> int:
+        tiles = batch * -(-height // tile) * -(-width // tile)
+        return (tile + 2) ** 2 * (tiles + _KERNEL_COST)
+
+    tile = min(_POINTS, key=cost)
+    pays = min(channels, features) >= _FEWEST_CHANNELS and cost(tile) < 9 * batch * height * width
+    return tile if pays else None
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def convolve(images: Images, kernel: Kernel, tile: int) -> Images:
+    """With a stride of one, and one pixel of zeros on each side."""
+    return _forward(images, kernel, tile)[0]
+
+
+def _forward(images: Images, kernel: Kernel, tile: int) -> tuple[Images, Any]:
+    batch, height, width, _ = images.shape
+    maps, points = _maps(tile), tile + 2
+    spectrum = _spectrum(images, maps.inputs, tile, margin=1)
+    filters = _kernel_map(tile, kernel) @ kernel.reshape(9, -1)
+    products = spectrum @ filters.reshape(points**2, *kernel.shape[2:])
+    x = products.reshape(points, points, batch, -(-height // tile), -(-width // tile), -1)
+    x = _mix(maps.outputs, list(x), axis=4)
+    x = _mix(maps.outputs, list(x), axis=2)
+    x = x.reshape(batch, x.shape[1] * tile, -1, kernel.shape[-1])
+    return x[:, :height, :width], (spectrum, kernel)
+
+
+def _backward(tile: int, kept: Any, cotangent: Images) -> tuple[Images, Kernel]:
+    spectrum, kernel = kept
+    d_products = _spectrum(cotangent, _maps(tile).outputs.T, tile, margin=0)
+    d_filters = jnp.einsum("ptc,ptf->pcf", spectrum, d_products)
+    d_kernel = _kernel_map(tile, kernel).T @ d_filters.reshape(len(spectrum), -1)
+    # Another convolution is quicker than adding the overlapping tiles back together.
+    d_images, _ = _forward(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), tile)
+    return d_images, d_kernel.reshape(kernel.shape)
+
+
+convolve.defvjp(_forward, _backward)
+
+
+def _spectrum(images: Images, matrix: np.ndarray, tile: int, margin: int) -> Spectrum:
+    """`matrix` applied down and then across each tile, which reads `margin` pixels around it."""
+    batch, height, width, channels = images.shape
+    rows, columns = -(-height // tile), -(-width // tile)
+    padding = [(margin, -size % tile + margin * (tile - 1)) for size in (height, width)]
+    x = jnp.pad(images, [(0, 0), *padding, (0, 0)])
+    x = x.reshape(batch, rows + margin, tile, columns + margin, tile, channels)
+    offsets = [divmod(offset, tile) for offset in range(tile + 2 * margin)]
+    x = _mix(matrix, [x[:, i : i + rows, j] for i, j in offsets], axis=0)
+    x = _mix(matrix, [x[:, :, :, i : i + columns, j] for i, j in offsets], axis=0)
+    return x.reshape(len(matrix) ** 2, -1, channels)
+
+
+def _kernel_map(tile: int, like: Array) -> Float[Array, "points 9"]:
+    one_axis = _maps(tile).kernel
+    return jnp.asarray(np.einsum("ri,cj->crij", one_axis, one_axis).reshape(-1, 9), like.dtype)
+
+
+def _mix(matrix: np.ndarray, terms: Sequence[Array], axis: int) -> Array:
+    """A small, sparse matrix times a list of arrays, stacked on `axis`."""
+    sums = [
+        functools.reduce(lax.add, [x if c == 1 else c * x for c, x in zip(row, terms, strict=True) if c])
+        for row in matrix.tolist()
+    ]
+    # Fused with the next map, each sum would be computed again for every use.
+    return lax.optimization_barrier(jnp.stack(sums, axis))

@@ -1,0 +1,71 @@
+"""CBAM (Woo et al. 2018), and the two paths of it in Ishihara et al. 2021."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdrive.models.activations import Named
+from jaxdrive.models.parts import FeatureMap, Parts, global_max, global_mean
+
+# "channel" is SENet's gate. "cbam-logits" is the authors' code, which scales by the spatial
+# gate's logits and uses their sigmoid only for display.
+AttentionKind = Literal["cbam", "cbam-logits", "channel", "spatial", "none"]
+
+REDUCTION = 16
+SPATIAL_MASK = "spatial_mask"
+
+
+class Attention(nn.Module):
+    """A gate over the channels, and then one over the positions."""
+
+    kind: AttentionKind
+    kernel: int
+    parts: Parts
+
+    @nn.compact
+    def __call__(self, x: FeatureMap) -> FeatureMap:
+        parts, channels = self.parts, x.shape[-1]
+        if self.kind != "spatial":
+            pools = [global_mean] if self.kind == "channel" else [global_mean, global_max]
+            pooled = jnp.stack([pool(x) for pool in pools])
+            squeezed = nn.relu(parts.dense(max(channels // REDUCTION, 1))(pooled))
+            mask = Named(name="channel_mask")(nn.sigmoid(parts.dense(channels)(squeezed).sum(0)))
+            x = x * mask[..., None, None, :]
+        if self.kind != "channel":
+            logits = parts.conv(1, self.kernel)(jnp.stack([x.max(-1), x.mean(-1)], -1))
+            mask = Named(name=SPATIAL_MASK)(nn.sigmoid(logits[..., 0]))
+            x = x * (logits if self.kind == "cbam-logits" else mask[..., None])
+        return x
+
+
+class AttentionPath(nn.Module):
+    """Attends to each stage that it is given, carrying the sum down to the last one's size.
+
+    Over every stage it is the paper's type 1, and over the last alone its type 2.
+    """
+
+    kind: AttentionKind
+    first_stage: int  # from 1
+    parts: Parts
+
+    @nn.compact
+    def __call__(self, stages: Sequence[Array]) -> FeatureMap:
+        if self.kind == "none":
+            return stages[-1]
+        parts, carried = self.parts, jnp.zeros((), stages[0].dtype)
+        for stage, x in enumerate(stages[self.first_stage - 1 :], self.first_stage):
+            attention = Attention(self.kind, 7 if stage <= 2 else 3, parts, name=f"stage{stage}")
+            x = attention(x) + x + carried
+            if stage < len(stages):
+                x = _mean_plus_max_pool(parts.conv(2 * x.shape[-1], 3)(x))
+            carried = parts.norm_relu(x)
+        return Named(name="attended")(carried)
+
+
+def _mean_plus_max_pool(x: FeatureMap) -> FeatureMap:
+    *batch, height, width, channels = x.shape
+    cells = x.reshape(*batch, height // 2, 2, width // 2, 2, channels)
+    return cells.mean((-4, -2)) + cells.max((-4, -2))

@@ -14,6 +14,7 @@ from jaxdrive.core.devices import DEVICE_AXIS, Hardware
 from jaxdrive.core.images import View
 from jaxdrive.data import batches
 from jaxdrive.data.augmentation import augment
+from jaxdrive.data.balance import Draw
 from jaxdrive.data.pixels import Pixels
 from jaxdrive.data.splits import rows_of, split_frames
 from jaxdrive.models.steering import SteeringModel
@@ -31,7 +32,7 @@ options = parser.parse_args()
 hardware, recipe = Hardware.available(), preset_named("pilotnet")
 devices = len(hardware.devices)
 dataset = prepare_dataset(options.source)
-rows = rows_of(split_frames(dataset.frames["drive"]).train)
+draw = Draw(rows_of(split_frames(dataset.frames["drive"]).train))
 learner = Learner(
     SteeringModel(recipe.layers),
     recipe.optimiser.build(options.steps),
@@ -48,7 +49,7 @@ with Pixels(dataset, View(dataset.road, recipe.height, recipe.width)) as pixels:
 
     size, steps = devices * FRAMES_PER_DEVICE, range(options.steps)
     for number, batch in enumerate(
-        batches.shuffled(pixels, rows, size, cameras=1, seed=recipe.seed, steps=steps), 1
+        batches.shuffled(pixels, draw, size, cameras=1, seed=recipe.seed, steps=steps), 1
     ):
         shares = jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
         state, tallies = step(state, shares)

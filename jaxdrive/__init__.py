@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from jaxdrive.core.errors import InputError
+from jaxdrive_datasets.hints import Hints
 
 if TYPE_CHECKING:
     from jaxdrive.pipeline.evaluate import evaluate
@@ -13,7 +14,17 @@ if TYPE_CHECKING:
     from jaxdrive.pipeline.run import run
     from jaxdrive.pipeline.train import train
 
-__all__ = ["InputError", "evaluate", "explain", "open_maps", "prepare", "report", "run", "train"]
+__all__ = [
+    "Hints",
+    "InputError",
+    "evaluate",
+    "explain",
+    "open_maps",
+    "prepare",
+    "report",
+    "run",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,6 @@
 """The TFDS builders. Each source is a config of its layout's builder, named by its content."""
 
 import functools
-import io
 import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow_datasets as tfds
-from PIL import Image
 
-from jaxdrive.core.conventions import CAMERAS
+from jaxdrive.core.conventions import CAMERAS, COMMANDS, LIGHTS, MAPS, SEMANTIC_CLASSES
 from jaxdrive.core.errors import require
+from jaxdrive.core.host import in_parallel
 from jaxdrive.core.progress import progress
 from jaxdrive.core.storage import StrPath
 from jaxdrive_datasets import (
@@ -21,12 +20,19 @@ from jaxdrive_datasets import (
     udacity_driving_reader,
     udacity_simulator,
 )
-from jaxdrive_datasets.recording import MEASUREMENTS, Layout
+from jaxdrive_datasets.carla import collector, hdf5, manifest, routes
+from jaxdrive_datasets.hints import Hints
+from jaxdrive_datasets.label_maps import stored_map
+from jaxdrive_datasets.pictures import Pictures, as_colours, as_png
+from jaxdrive_datasets.recording import MEASUREMENTS, Layout, Picture
 from jaxdrive_datasets.sources import Source, read_source
 from jaxdrive_datasets.survey import survey
 
 SHARD_BYTES = 64 * 2**20  # TFDS holds a shard in memory while it writes it.
 Examples = Iterator[tuple[int, dict[str, Any]]]
+_PLACE = ("episode", "town", "weather")
+# TFDS has no optional image, so one black pixel stands in for one that is absent.
+_ABSENT, _ABSENT_CLASSES = (as_png(np.zeros(shape, np.uint8)) for shape in [(1, 1, 3), (1, 1)])
 
 
 class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -35,8 +41,10 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
     VERSION = tfds.core.Version(prepared.VERSION)
     LAYOUT: ClassVar[Layout]
 
-    def __init__(self, *, source: StrPath | Source, **kwargs: Any) -> None:
-        source = source if isinstance(source, Source) else read_source(source)
+    def __init__(
+        self, *, source: StrPath | Source, hints: Hints | None = None, **kwargs: Any
+    ) -> None:
+        source = source if isinstance(source, Source) else read_source(source, hints)
         require(
             source.layout is self.LAYOUT,
             f"{source.root} is not {self.LAYOUT.name}. Use the builder {source.layout.name}.",
@@ -57,6 +65,7 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
             "has_camera": tfds.features.Tensor(shape=(len(cameras),), dtype=np.bool_),
             **{camera: tfds.features.Image() for camera in cameras},
             **{name: tfds.features.Scalar(np.float32) for name in MEASUREMENTS},
+            **(_scene_features() if self.survey.source.frames[0].scene else {}),
         }
         return tfds.core.DatasetInfo(
             builder=self,
@@ -81,28 +90,49 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
         return [range(*ends) for ends in itertools.pairwise([*starts, len(shard_of_frame)])]
 
     def _examples(self, rows: range) -> Examples:
-        source = self.survey.source
-        for row in rows:
-            frame = source.frames[row]
-            images = [(source.root / it).read_bytes() if it else _blank() for it in frame.images]
-            example = {
-                "id": frame.id.encode(errors="backslashreplace"),
-                "time": frame.time,
-                "drive": source.drives[row],
-                "has_camera": [image is not None for image in frame.images],
-                **dict(zip(CAMERAS, images, strict=False)),
-                **{name: getattr(frame, name) for name in MEASUREMENTS},
-            }
-            yield row, example
+        example = functools.partial(self._example, Pictures(self.survey.source.root))
+        for row, features in zip(rows, in_parallel(example, rows), strict=True):
+            yield row, features
             self._bar.update()
 
+    def _example(self, pictures: Pictures, row: int) -> dict[str, Any]:
+        source = self.survey.source
+        frame = source.frames[row]
 
-@functools.cache
-def _blank() -> bytes:
-    """TFDS has no optional image, so one black pixel stands in for a camera that is absent."""
-    buffer = io.BytesIO()
-    Image.new("RGB", (1, 1)).save(buffer, "PNG")
-    return buffer.getvalue()
+        def image(picture: Picture | None) -> bytes:
+            content = pictures.fetch(picture) if picture else _ABSENT
+            return content if isinstance(content, bytes) else as_png(as_colours(content))
+
+        example = {
+            "id": frame.id.encode(errors="backslashreplace"),
+            "time": frame.time,
+            "drive": source.drives[row],
+            "has_camera": [it is not None for it in frame.images],
+            **dict(zip(CAMERAS, map(image, frame.images), strict=False)),
+            **{name: getattr(frame, name) for name in MEASUREMENTS},
+        }
+        if scene := frame.scene:
+            example |= {"command": scene.command, "light": scene.light}
+            for name in _PLACE:
+                example[name] = getattr(scene, name).encode(errors="backslashreplace")
+            for task in MAPS:
+                example[f"has_{task}"] = task in frame.maps
+            example |= {"segmentation": _ABSENT_CLASSES, "depth": _ABSENT}
+            for task, label in frame.maps.items():
+                example[task] = stored_map(task, label, pictures.fetch(label.picture))
+        return example
+
+
+def _scene_features() -> dict[str, Any]:
+    features = tfds.features
+    return {
+        **{name: features.Text() for name in _PLACE},
+        "command": features.Scalar(np.int32, doc=f"A place in {COMMANDS}; -1 if unknown."),
+        "light": features.Scalar(np.int32, doc=f"A place in {LIGHTS}; -1 if unknown."),
+        "segmentation": features.Image(shape=(None, None, 1), doc=f"Of {SEMANTIC_CLASSES}."),
+        "depth": features.Image(doc="Packed as CARLA packs it; see unpack_depth."),
+        **{f"has_{task}": features.Scalar(np.bool_) for task in MAPS},
+    }
 
 
 class UdacitySimulator(RecordingBuilder):
@@ -115,6 +145,34 @@ class UdacityChallenge2(RecordingBuilder):
 
 class UdacityDrivingReader(RecordingBuilder):
     LAYOUT = udacity_driving_reader.LAYOUT
+
+
+class CarlaManifest(RecordingBuilder):
+    LAYOUT = manifest.LAYOUT
+
+
+class CarlaCollector(RecordingBuilder):
+    LAYOUT = collector.LAYOUT
+
+
+class CarlaGarage(RecordingBuilder):
+    LAYOUT = routes.GARAGE
+
+
+class CarlaTransfuser(RecordingBuilder):
+    LAYOUT = routes.TRANSFUSER
+
+
+class CarlaRoute(RecordingBuilder):
+    LAYOUT = routes.CHALLENGE
+
+
+class CarlaCorl2017(RecordingBuilder):
+    LAYOUT = hdf5.CORL2017
+
+
+class CarlaIshihara(RecordingBuilder):
+    LAYOUT = hdf5.ISHIHARA
 
 
 BUILDERS = {builder.LAYOUT.name: builder for builder in RecordingBuilder.__subclasses__()}

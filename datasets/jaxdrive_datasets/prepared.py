@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from array_record.python.array_record_module import ArrayRecordReader
-from jaxtyping import Shaped
+from jaxtyping import Bool, Shaped
 from tensorflow_datasets.proto import tf_example_pb2
 
-from jaxdrive.core.conventions import CAMERAS, SteerUnit
+from jaxdrive.core.conventions import CAMERAS, MAPS, UNKNOWN, SteerUnit
 from jaxdrive.core.errors import InputError
 from jaxdrive.core.images import Crop
 from jaxdrive.core.storage import read_manifest, write_json
-from jaxdrive_datasets.recording import MEASUREMENTS, Skipped
+from jaxdrive_datasets.recording import MEASUREMENTS, Frame, Scene, Skipped
 from jaxdrive_datasets.sources import LAYOUTS
 from jaxdrive_datasets.survey import Survey
 
@@ -45,16 +45,55 @@ def write_index(folder: Path, survey: Survey, shard_lengths: list[int]) -> None:
         ),
         **{name: np.array([getattr(it, name) for it in source.frames]) for name in MEASUREMENTS},
     }
-    fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
-    np.save(folder / _INDEX, np.rec.fromarrays(list(columns.values()), dtype=fields))
+    episodes = {
+        drive: it.scene.episode
+        for drive, it in zip(source.drives, source.frames, strict=True)
+        if it.scene
+    }
+    if episodes:
+        columns |= _scene_columns(source.frames) | {"image_hash": np.array(survey.image_hashes)}
+    np.save(folder / _INDEX, _table(columns))
     manifest = {
         "format": FORMAT,
         "steer_unit": source.layout.steer_unit,
         "shard_lengths": shard_lengths,
         "skipped": source.skipped,
         "lost_side_images": survey.lost_side_images,
+        "lost_labels": survey.lost_labels,
+        "episodes": episodes,
     }
     write_json(folder / _MANIFEST, manifest)
+
+
+def _scene_columns(frames: list[Frame]) -> dict[str, np.ndarray]:
+    scenes = [frame.scene or Scene() for frame in frames]
+    return {
+        "command": np.array([it.command for it in scenes], np.int8),
+        "light": np.array([it.light for it in scenes], np.int8),
+        "town": np.array([it.town for it in scenes]),
+        "weather": np.array([it.weather for it in scenes]),
+        **{f"has_{task}": np.array([task in it.maps for it in frames]) for task in MAPS},
+    }
+
+
+def _table(columns: dict[str, np.ndarray]) -> Shaped[np.ndarray, "frames"]:
+    fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype=fields))
+
+
+def _read_index(path: Path) -> Shaped[np.ndarray, "frames"]:
+    """With every column, so that a label which a layout lacks is merely unknown."""
+    stored = np.load(path)
+    unknown = _scene_columns([Frame("", 0, (), 0.0)]) | {"image_hash": np.zeros(1, np.int64)}
+    columns = {name: stored[name] for name in stored.dtype.names}
+    return _table({name: it.repeat(len(stored)) for name, it in unknown.items()} | columns)
+
+
+def has_label(frames: Shaped[np.ndarray, "frames"], task: str) -> Bool[np.ndarray, "frames"]:
+    """Which rows of an index know a task's label, or the command."""
+    if task in MAPS:
+        return frames[f"has_{task}"]
+    return np.isfinite(frames[task]) if task in MEASUREMENTS else frames[task] != UNKNOWN
 
 
 class Dataset:
@@ -67,8 +106,9 @@ class Dataset:
         self.steer_unit = SteerUnit(manifest["steer_unit"])
         self.skipped = [Skipped(*it) for it in manifest["skipped"]]
         self.lost_side_images = [Skipped(*it) for it in manifest["lost_side_images"]]
-        # Fields: id, time, drive, has_camera and MEASUREMENTS.
-        self.frames: Shaped[np.ndarray, "frames"] = np.load(self.folder / _INDEX)
+        self.lost_labels = [Skipped(*it) for it in manifest.get("lost_labels", [])]
+        self.episodes = {int(drive): name for drive, name in manifest.get("episodes", {}).items()}
+        self.frames = _read_index(self.folder / _INDEX)  # with the columns that `write_index` has
         self._shard_starts = np.cumsum([0, *manifest["shard_lengths"]])
         self._reader = functools.lru_cache(_OPEN_SHARDS)(self._open_shard)
         self._reading = threading.Lock()
@@ -88,12 +128,15 @@ class Dataset:
     def road(self) -> Crop:
         return next(layout.road for layout in LAYOUTS if layout.name == self.layout)
 
-    @property
-    def has_speed(self) -> bool:
-        return bool(np.isfinite(self.frames["speed"]).any())
+    def has(self, task: str) -> bool:
+        return bool(has_label(self.frames, task).any())
 
     def image(self, row: int, camera: int = 0) -> bytes:
-        """An image's original bytes. This skips TFDS's parser, which is slower than decoding."""
+        """An image's original bytes."""
+        return self.picture(row, CAMERAS[camera])
+
+    def picture(self, row: int, name: str) -> bytes:
+        """Of a camera or one of MAPS. This skips TFDS's parser, which is slower than decoding."""
         shard = int(np.searchsorted(self._shard_starts, row, side="right")) - 1
         try:
             with self._reading:
@@ -104,7 +147,7 @@ class Dataset:
                 "and it will be built again from its source."
             ) from error
         features = tf_example_pb2.Example.FromString(record).features.feature
-        return features[CAMERAS[camera]].bytes_list.value[0]
+        return features[name].bytes_list.value[0]
 
     def _open_shard(self, shard: int) -> ArrayRecordReader:
         count = len(self._shard_starts) - 1

@@ -7,12 +7,13 @@ import shutil
 import filelock
 
 from jaxdrive.core.storage import StrPath, write_text
+from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.prepared import Dataset, cache_dir, data_dir
 from jaxdrive_datasets.sources import Source, read_source
 
 
-def prepare_dataset(path: StrPath) -> Dataset:
-    source = read_source(path)
+def prepare_dataset(path: StrPath, hints: Hints | None = None) -> Dataset:
+    source = read_source(path, hints)
     # Hashing the content means reading every image, so the outcome is remembered.
     memo = cache_dir() / "sources" / source.signature()
     if not (memo.is_file() and (name := memo.read_text()) and Dataset.folder_of(name).is_dir()):

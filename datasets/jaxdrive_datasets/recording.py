@@ -6,10 +6,42 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxdrive.core.conventions import SteerUnit
+from jaxdrive.core.conventions import UNKNOWN, SteerUnit
 from jaxdrive.core.images import Crop
+from jaxdrive_datasets.hints import Hints
 
 NO_TIME = -1
+
+
+class Slice(NamedTuple):
+    """One picture in an array of an HDF5 file."""
+
+    file: str
+    array: str
+    place: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.array}[{self.place}]"
+
+
+Picture = str | Slice  # Paths are relative to the recording's folder.
+
+
+class LabelMap(NamedTuple):
+    picture: Picture
+    encoding: str | None  # as `label_maps` names them; None if the recording does not say
+
+
+class Scene(NamedTuple):
+    """What a simulator knows about a frame, beyond the car's own measurements."""
+
+    episode: str = ""  # within the recording
+    command: int = UNKNOWN
+    light: int = UNKNOWN
+    segmentation: LabelMap | None = None
+    depth: LabelMap | None = None
+    town: str = ""
+    weather: str = ""
 
 
 class Frame(NamedTuple):
@@ -17,19 +49,60 @@ class Frame(NamedTuple):
 
     id: str
     time: int  # nanoseconds, or NO_TIME
-    images: tuple[str | None, ...]  # by camera, relative to the recording's folder
+    images: tuple[Picture | None, ...]  # by camera
     steer: float
     speed: float = math.nan
     throttle: float = math.nan
     brake: float = math.nan
+    scene: Scene | None = None
+
+    @property
+    def maps(self) -> dict[str, LabelMap]:
+        scene = self.scene or Scene()
+        maps = {"segmentation": scene.segmentation, "depth": scene.depth}
+        return {task: it for task, it in maps.items() if it}
+
+    def with_maps(self, maps: dict[str, LabelMap]) -> "Frame":
+        """With these, and no others."""
+        both = maps.get("segmentation"), maps.get("depth")
+        return self._replace(
+            scene=self.scene and self.scene._replace(segmentation=both[0], depth=both[1])
+        )
+
+    def under(self, prefix: str) -> "Frame":
+        """The same frame, named from a folder further up."""
+
+        def moved(picture: Picture) -> Picture:
+            if isinstance(picture, Slice):
+                return picture._replace(file=prefix + picture.file)
+            return prefix + picture
+
+        scene = self.scene and self.scene._replace(
+            episode=(prefix + self.scene.episode).rstrip("/")
+        )
+        images = tuple(image and moved(image) for image in self.images)
+        maps = {task: it._replace(picture=moved(it.picture)) for task, it in self.maps.items()}
+        return self._replace(id=prefix + self.id, images=images, scene=scene).with_maps(maps)
 
 
 MEASUREMENTS = ("steer", "speed", "throttle", "brake")
 
 
 class Skipped(NamedTuple):
-    name: str  # an image, or a table and its line
+    name: str  # a file, or a table and its line
     reason: str
+
+
+class BadRowError(Exception):
+    """This row or file cannot be used, though the others may be."""
+
+
+class Recording(NamedTuple):
+    """A folder that may hold a recording."""
+
+    folder: Path
+    names: frozenset[str]  # of the files and folders in it
+    hints: Hints
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,8 +111,13 @@ class Layout:
 
     name: str  # of its TFDS builder
     description: str
-    tables: tuple[tuple[str, ...], ...]  # A folder that holds all of any one group is a recording.
-    read: Callable[[Path], Iterator[Frame | Skipped]]
-    cameras: int
-    steer_unit: SteerUnit
-    road: Crop  # where this camera sees the road
+    read: Callable[[Recording], Iterator[Frame | Skipped]]
+    cameras: int = 1
+    steer_unit: SteerUnit = SteerUnit.CARLA
+    road: Crop = dataclasses.field(default_factory=Crop)  # what a driver needs of the frame
+    tables: tuple[tuple[str, ...], ...] = ()  # Holding all of any one group marks a recording,
+    is_marked: Callable[[Recording], bool] = lambda _: False  # and so does this.
+    owns_subfolders: bool = False  # No other recording lies within one.
+
+    def fits(self, recording: Recording) -> bool:
+        return any(map(recording.names.issuperset, self.tables)) or self.is_marked(recording)

@@ -1,8 +1,10 @@
 """Finding the recordings in a folder, and putting their frames in the order of time."""
 
 import dataclasses
+import functools
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,11 +13,18 @@ import numpy as np
 from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.storage import StrPath
 from jaxdrive_datasets import udacity_challenge2, udacity_driving_reader, udacity_simulator
-from jaxdrive_datasets.recording import NO_TIME, Frame, Layout, Skipped
+from jaxdrive_datasets.carla import collector, hdf5, manifest, routes
+from jaxdrive_datasets.hints import Hints
+from jaxdrive_datasets.recording import NO_TIME, Frame, Layout, Recording, Skipped, Slice
 from jaxdrive_datasets.timeline import gaps
 
 # Where a folder fits several, the first wins.
-LAYOUTS = (udacity_simulator.LAYOUT, udacity_challenge2.LAYOUT, udacity_driving_reader.LAYOUT)
+LAYOUTS = (
+    *(udacity_simulator.LAYOUT, udacity_challenge2.LAYOUT, udacity_driving_reader.LAYOUT),
+    *(manifest.LAYOUT, collector.LAYOUT, routes.GARAGE, routes.TRANSFUSER, routes.CHALLENGE),
+    *(hdf5.CORL2017, hdf5.ISHIHARA),
+)
+_TOWN = re.compile(r".*town(\d\d(hd)?)", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,67 +40,81 @@ class Source:
     def signature(self) -> str:
         """Changes when a row or an image file does, and costs no reading of images."""
         hashed = hashlib.sha256(ascii((self.root, self.layout.name, self.skipped)).encode())
+        stamp = functools.lru_cache(8)(_stamp)
         for frame in self.frames:
-            stamps = [_stamp(f"{self.root}/{image}") for image in frame.images if image]
-            hashed.update(ascii((frame, stamps)).encode())
+            pictures = [*filter(None, frame.images), *(it.picture for it in frame.maps.values())]
+            files = (it.file if isinstance(it, Slice) else it for it in pictures)
+            hashed.update(ascii((frame, [stamp(f"{self.root}/{it}") for it in files])).encode())
         return hashed.hexdigest()
 
 
-def read_source(path: StrPath) -> Source:
+def read_source(path: StrPath, hints: Hints | None = None) -> Source:
     """Reads one recording, given by its folder or its table, or a folder of recordings."""
-    root, layout, folders = _recognise(Path(path).expanduser())
+    root, layout, recordings = _recognise(Path(path).expanduser(), hints or Hints())
     timed: list[Frame] = []
-    untimed: list[list[Frame]] = []
+    episodes: dict[str, list[Frame]] = {}  # the frames that have no time, in their given order
     skipped: list[Skipped] = []
-    for folder in folders:
+    for recording in recordings:
+        folder, ids = recording.folder, set()
         prefix = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"
-        frames: dict[str, Frame] = {}
-        for row in layout.read(folder):
+        for row in layout.read(recording):
             if isinstance(row, Skipped):
                 skipped.append(row._replace(name=prefix + row.name))
-            elif row.id in frames:
+            elif row.id in ids:
                 skipped.append(Skipped(f"{prefix}{row.images[0]}", "listed more than once"))
             else:
-                images = tuple(image and prefix + image for image in row.images)
-                frames[row.id] = row._replace(id=prefix + row.id, images=images)
-        timed.extend(frame for frame in frames.values() if frame.time != NO_TIME)
-        if unstamped := [frame for frame in frames.values() if frame.time == NO_TIME]:
-            untimed.append(unstamped)
+                ids.add(row.id)
+                frame = _completed(row.under(prefix))
+                episode = frame.scene.episode if frame.scene else prefix
+                (episodes.setdefault(episode, []) if row.time == NO_TIME else timed).append(frame)
 
     # Time, not the files, defines a drive. Copies of a frame thus meet, on one side of any split.
     timed.sort(key=lambda frame: frame.time)
     breaks = gaps(np.array([frame.time for frame in timed], np.int64))
     drives = [0, *np.cumsum(breaks).tolist()] if timed else []
-    for number, recording in enumerate(untimed, start=drives[-1] + 1 if drives else 0):
-        timed.extend(recording)
-        drives.extend([number] * len(recording))
+    for number, frames in enumerate(episodes.values(), start=drives[-1] + 1 if drives else 0):
+        timed.extend(frames)
+        drives.extend([number] * len(frames))
     return Source(root, layout, timed, drives, skipped)
 
 
-def _recognise(path: Path) -> tuple[Path, Layout, list[Path]]:
+def _completed(frame: Frame) -> Frame:
+    """With the town that its episode's name gives, and without depth that is to be ignored."""
+    if not (scene := frame.scene):
+        return frame
+    if not scene.town and (match := _TOWN.match(scene.episode)):
+        scene = scene._replace(town=f"Town{match[1].upper()}")
+    if scene.depth and scene.depth.encoding == "ignore":
+        scene = scene._replace(depth=None)
+    return frame._replace(scene=scene)
+
+
+def _recognise(path: Path, hints: Hints) -> tuple[Path, Layout, list[Recording]]:
     require(path.exists(), f"{path} does not exist. Give the folder of a recording.")
     if path.is_dir():
         root = path.resolve()
-        found = list(_recordings(root))
+        found = list(_recordings(root, hints))
     else:
-        root = path.parent.resolve()
-        layout = _layout_of([it.name for it in root.iterdir()])
+        root, stands_alone = path.parent.resolve(), path.suffix in hdf5.SUFFIXES
+        names = [path.name] if stands_alone else [it.name for it in root.iterdir()]
+        recording = Recording(root, frozenset(names), hints)
+        layout = _layout_of(recording)
         is_its_table = layout and any(path.name in group for group in layout.tables)
-        found = [(layout, root)] if layout and is_its_table else []
+        found = [(layout, recording)] if layout and (stands_alone or is_its_table) else []
     known = "; ".join(layout.description for layout in LAYOUTS)
     require(found, f"Found no recording in {path}. The known layouts are: {known}.")
 
     layout, first = found[0]
-    for other, folder in found:
+    for other, recording in found:
         if other is not layout:
             raise InputError(
-                f"{path} mixes layouts: {first} is {layout.name} and {folder} is {other.name}. "
-                "Give a folder that holds one kind."
+                f"{path} mixes layouts: {first.folder} is {layout.name} and {recording.folder} is "
+                f"{other.name}. Give a folder that holds one kind."
             )
-    return root, layout, [folder for _, folder in found]
+    return root, layout, [recording for _, recording in found]
 
 
-def _recordings(root: Path) -> Iterator[tuple[Layout, Path]]:
+def _recordings(root: Path, hints: Hints) -> Iterator[tuple[Layout, Recording]]:
     visited = set()
     for name, subfolders, files in os.walk(root, followlinks=True):
         folder = Path(name)
@@ -100,13 +123,15 @@ def _recordings(root: Path) -> Iterator[tuple[Layout, Path]]:
             continue
         visited.add(folder.resolve())
         subfolders[:] = sorted(sub for sub in subfolders if not sub.startswith("."))
-        if layout := _layout_of(files):
-            yield layout, folder
+        recording = Recording(folder, frozenset(files + subfolders), hints)
+        if layout := _layout_of(recording):
+            yield layout, recording
+            if layout.owns_subfolders:
+                subfolders.clear()
 
 
-def _layout_of(files: list[str]) -> Layout | None:
-    present = set(files)
-    return next((it for it in LAYOUTS if any(map(present.issuperset, it.tables))), None)
+def _layout_of(recording: Recording) -> Layout | None:
+    return next((layout for layout in LAYOUTS if layout.fits(recording)), None)
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:

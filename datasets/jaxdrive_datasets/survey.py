@@ -1,51 +1,61 @@
-"""One pass over a source's images: which can be used, and what their content hashes to."""
+"""One pass over a source's pictures: which can be used, and what their content hashes to."""
 
 import dataclasses
+import functools
 import hashlib
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxdrive.core.errors import InputError, require
-from jaxdrive.core.host import usable_cores
-from jaxdrive.core.images import damage
+from jaxdrive.core.host import in_parallel
+from jaxdrive.core.images import damage, size_of
 from jaxdrive.core.progress import progress
-from jaxdrive_datasets.recording import Frame, Skipped
+from jaxdrive_datasets.label_maps import decode_map
+from jaxdrive_datasets.pictures import Content, Pictures, as_colours
+from jaxdrive_datasets.recording import BadRowError, Frame, LabelMap, Picture, Skipped
 from jaxdrive_datasets.sources import Source
-
-MAX_FILE_BYTES = 128 * 2**20
 
 
 @dataclasses.dataclass(frozen=True)
 class Survey:
-    source: Source  # with only the frames and images that can be used
-    lost_side_images: list[Skipped]  # Their frames are kept.
+    source: Source  # with only the frames and pictures that can be used
+    lost_side_images: list[Skipped]  # Their frames are kept,
+    lost_labels: list[Skipped]  # and so are these maps'.
     frame_bytes: list[int]
+    image_hashes: list[int]
     fingerprint: str
 
 
 class _Checked(NamedTuple):
     size: int = 0
     digest: bytes = b""
-    problem: str | None = None
+    aspect: float = math.nan
+    problem: Skipped | None = None
 
 
 def survey(source: Source) -> Survey:
-    frames, drives, frame_bytes, lost_sides = [], [], [], []
+    frames, drives, frame_bytes, image_hashes = [], [], [], []
     unusable: list[Skipped] = []
+    lost_sides: list[Skipped] = []
+    lost_labels: list[Skipped] = []
     content = hashlib.sha256(source.layout.name.encode())
-    for frame, drive, checks in zip(source.frames, source.drives, _check(source), strict=True):
-        named = list(zip(frame.images, checks, strict=True))
-        problems = [Skipped(image, it.problem) for image, it in named if image and it.problem]
-        if checks[0].problem:
-            unusable.append(problems[0])
-            continue
-        lost_sides.extend(problems)
-        frames.append(frame._replace(images=tuple(None if it.problem else im for im, it in named)))
-        drives.append(drive)
-        frame_bytes.append(sum(it.size for it in checks))
-        content.update(ascii((tuple(frames[-1]), drive, [it.digest for it in checks])).encode())
+    checked = in_parallel(functools.partial(_check_frame, Pictures(source.root)), source.frames)
+    with progress("checking", len(source.frames)) as bar:
+        for frame, drive, (images, maps) in zip(source.frames, source.drives, checked, strict=True):
+            bar.update()
+            if images[0].problem:
+                unusable.append(images[0].problem)
+                continue
+            lost_sides.extend(it.problem for it in images if it.problem)
+            lost_labels.extend(it.problem for it in maps.values() if it.problem)
+            frame, checks = _without_lost(frame, images, maps), [*images, *maps.values()]
+            frames.append(frame)
+            drives.append(drive)
+            frame_bytes.append(sum(it.size for it in checks))
+            image_hashes.append(int.from_bytes(images[0].digest[:8], signed=True))
+            facts = (*frame[:-1], *(frame.scene or ()))
+            content.update(ascii((facts, drive, [it.digest for it in checks])).encode())
 
     if 2 * len(unusable) > len(source.frames):
         example = source.root / unusable[0].name
@@ -57,32 +67,48 @@ def survey(source: Source) -> Survey:
     skipped = source.skipped + unusable
     cause = f" {skipped[0].name}: {skipped[0].reason}." if skipped else ""
     require(frames, f"{source.root} has no labelled centre-camera frame.{cause} Check its tables.")
-    content.update(ascii([tuple(it) for it in skipped + lost_sides]).encode())
+    content.update(ascii([tuple(it) for it in skipped + lost_sides + lost_labels]).encode())
     usable = dataclasses.replace(source, frames=frames, drives=drives, skipped=skipped)
-    return Survey(usable, lost_sides, frame_bytes, content.hexdigest()[:16])
+    fingerprint = content.hexdigest()[:16]
+    return Survey(usable, lost_sides, lost_labels, frame_bytes, image_hashes, fingerprint)
 
 
-def _check(source: Source, at_once: int = 1024) -> Iterator[list[_Checked]]:
-    def check_frame(frame: Frame) -> list[_Checked]:
-        return [_check_file(source.root / it) if it else _Checked() for it in frame.images]
-
-    total = len(source.frames)
-    with ThreadPoolExecutor(usable_cores()) as pool, progress("checking", total) as bar:
-        for start in range(0, total, at_once):
-            for checks in pool.map(check_frame, source.frames[start : start + at_once]):
-                bar.update()
-                yield checks
+def _without_lost(frame: Frame, images: list[_Checked], maps: dict[str, _Checked]) -> Frame:
+    kept = (None if it.problem else image for image, it in zip(frame.images, images, strict=True))
+    usable = {task: it for task, it in frame.maps.items() if not maps[task].problem}
+    return frame._replace(images=tuple(kept)).with_maps(usable)
 
 
-def _check_file(path: Path) -> _Checked:
+def _check_frame(pictures: Pictures, frame: Frame) -> tuple[list[_Checked], dict[str, _Checked]]:
+    images = [_check(pictures, it, _image_aspect) if it else _Checked() for it in frame.images]
+
+    def map_aspect(task: str, label: LabelMap, content: Content) -> float:
+        height, width = decode_map(task, label, content).shape
+        if abs(width / height / images[0].aspect - 1) > 0.02:
+            raise BadRowError(f"it is {width}x{height}, which is not the shape of its image")
+        return width / height
+
+    maps = {
+        task: _check(pictures, label.picture, functools.partial(map_aspect, task, label))
+        for task, label in frame.maps.items()
+    }
+    return images, maps
+
+
+def _check(pictures: Pictures, picture: Picture, aspect: Callable[[Content], float]) -> _Checked:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            return _Checked(problem=f"larger than {MAX_FILE_BYTES // 2**20} MiB")
-        encoded = path.read_bytes()
-    except FileNotFoundError:
-        return _Checked(problem="missing")
-    except OSError as error:
-        return _Checked(problem=f"unreadable: {error.strerror}")
-    if cause := damage(encoded):
-        return _Checked(problem=f"damaged: {cause}")
-    return _Checked(len(encoded), hashlib.sha256(encoded).digest())
+        content = pictures.fetch(picture)
+        raw = content if isinstance(content, bytes) else content.tobytes()
+        return _Checked(len(raw), hashlib.sha256(raw).digest(), aspect(content))
+    except BadRowError as problem:
+        return _Checked(problem=Skipped(str(picture), str(problem)))
+
+
+def _image_aspect(content: Content) -> float:
+    if not isinstance(content, bytes):
+        height, width, _ = as_colours(content).shape
+    elif cause := damage(content):
+        raise BadRowError(f"damaged: {cause}")
+    else:
+        width, height = size_of(content)
+    return width / height

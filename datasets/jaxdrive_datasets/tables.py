@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from jaxdrive.core.errors import InputError, require
-from jaxdrive_datasets.recording import Skipped
+from jaxdrive_datasets.recording import BadRowError, Skipped
 
 T = TypeVar("T")
 
@@ -19,10 +19,6 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _IMAGE_NAME = re.compile(r"\.(jpe?g|png)\b", re.IGNORECASE)
 _FLOAT32_MAX = 3.4e38
 _TOO_MANY_FIELDS = "with decimal commas, or commas in paths, put ';' between fields"
-
-
-class BadRowError(Exception):
-    """This row cannot be used, though the others may be."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,19 +1,18 @@
 """The test drive of Udacity's Challenge 2, with its published labels."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from jaxdrive.core.conventions import SteerUnit
 from jaxdrive.core.images import Crop
-from jaxdrive_datasets.recording import Frame, Layout, Skipped
+from jaxdrive_datasets.recording import Frame, Layout, Recording, Skipped
 from jaxdrive_datasets.tables import Row, read_table
 
 _LABELS = "CH2_final_evaluation.csv"
 _COLUMNS = {"frame_id": "frameid", "steering_angle": "steeringangle"}
 
 
-def read(folder: Path) -> Iterator[Frame | Skipped]:
-    return read_table(folder / _LABELS, _COLUMNS, _frame)
+def read(recording: Recording) -> Iterator[Frame | Skipped]:
+    return read_table(recording.folder / _LABELS, _COLUMNS, _frame)
 
 
 def _frame(row: Row) -> Frame:

@@ -11,8 +11,8 @@ import numpy as np
 
 from jaxdrive.core.conventions import CAMERAS, SteerUnit
 from jaxdrive_datasets import udacity_challenge2
-from jaxdrive_datasets.recording import Frame, Layout, Skipped
-from jaxdrive_datasets.tables import BadRowError, Row, read_table
+from jaxdrive_datasets.recording import BadRowError, Frame, Layout, Recording, Skipped
+from jaxdrive_datasets.tables import Row, read_table
 from jaxdrive_datasets.timeline import interpolate
 
 _CAMERA_COLUMNS = {"timestamp": "timestamp", "frame_id": "frameid", "filename": "filename"}
@@ -28,9 +28,10 @@ class _Shot(NamedTuple):
     speed: float
 
 
-def read(folder: Path) -> Iterator[Frame | Skipped]:
+def read(recording: Recording) -> Iterator[Frame | Skipped]:
+    folder = recording.folder
     # The raw tables come first, because interpolated.csv bridges the gaps between bags.
-    is_raw = (folder / "camera.csv").is_file() and (folder / "steering.csv").is_file()
+    is_raw = {"camera.csv", "steering.csv"} <= recording.names
     if is_raw:
         rows = read_table(folder / "camera.csv", _CAMERA_COLUMNS, _shot)
     else:

@@ -3,13 +3,13 @@
 import datetime
 import re
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from jaxdrive.core.conventions import CAMERAS, METRES_PER_SECOND_PER_MPH, SteerUnit
 from jaxdrive.core.errors import require
 from jaxdrive.core.images import Crop
-from jaxdrive_datasets.recording import NO_TIME, Frame, Layout, Skipped
-from jaxdrive_datasets.tables import BadRowError, Row, read_table
+from jaxdrive_datasets.recording import NO_TIME, BadRowError, Frame, Layout, Recording, Skipped
+from jaxdrive_datasets.tables import Row, read_table
 
 _LOG = "driving_log.csv"
 _IMAGE = "(im(age|g)|cam(era)?)?(path)?"
@@ -25,9 +25,9 @@ _COLUMNS = {
 _STAMP = re.compile(r"(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{3})")
 
 
-def read(folder: Path) -> Iterator[Frame | Skipped]:
-    optional = ("throttle", "brake")
-    return read_table(folder / _LOG, _COLUMNS, _frame, optional=optional, header_optional=True)
+def read(recording: Recording) -> Iterator[Frame | Skipped]:
+    log, optional = recording.folder / _LOG, ("throttle", "brake")
+    return read_table(log, _COLUMNS, _frame, optional=optional, header_optional=True)
 
 
 def _frame(row: Row) -> Frame:

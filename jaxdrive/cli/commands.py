@@ -8,7 +8,8 @@ import tyro
 from tyro.conf import OmitArgPrefixes, Positional
 
 import jaxdrive
-from jaxdrive.pipeline.overrides import DEFAULT_PRESET, Overrides
+from jaxdrive.pipeline.overrides import Overrides
+from jaxdrive_datasets.hints import Hints
 
 _SOURCE = tyro.conf.arg(metavar="SOURCE", help="A recording, or a folder of recordings.")
 _OTHER = tyro.conf.arg(metavar="SOURCE", help="Use all its frames, not the run's held-out ones.")
@@ -22,28 +23,35 @@ class Command:
 
     def __call__(self) -> Any:
         """Calls the function that has this command's name, with its flags."""
-        flags = dataclasses.asdict(self)
-        del flags["json"]
-        overrides = flags.pop("overrides", {})
+        flags = {name: value for name, value in vars(self).items() if name != "json"}
+        overrides = vars(flags.pop("overrides")) if "overrides" in flags else {}
         return getattr(jaxdrive, type(self).__name__.lower())(**flags, **overrides)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReadsSource(Command):
+    hints: OmitArgPrefixes[Hints] = dataclasses.field(default_factory=Hints)
+    """What a CARLA recording's files cannot tell."""
+
+
 @dataclasses.dataclass(frozen=True)
-class Prepare(Command):
+class Prepare(ReadsSource):
     """Recognise a recording, build its dataset and summarise it."""
 
     source: Annotated[Positional[Path], _SOURCE]
 
 
 @dataclasses.dataclass(frozen=True)
-class Train(Command):
+class Train(ReadsSource):
     """Train a model. Run the same command again to resume."""
 
     source: Annotated[Positional[Path], _SOURCE]
     out: Annotated[Path, tyro.conf.arg(metavar="RUN")]
     """The run's folder."""
-    preset: str = DEFAULT_PRESET
-    """pilotnet, pilotnet-nvidia or pilotnet-article."""
+    preset: str | None = None
+    """pilotnet, pilotnet-nvidia, pilotnet-article; mta, cilrs, mt, no-attention; mta-small,
+    cilrs-small, mt-small, no-attention-small. By default pilotnet; for a source with commands,
+    mta-small on a CPU and mta on an accelerator."""
     overrides: OmitArgPrefixes[Overrides] = dataclasses.field(default_factory=Overrides)
     """Changes to the preset."""
 
@@ -54,15 +62,15 @@ class Run(Train):
 
 
 @dataclasses.dataclass(frozen=True)
-class Evaluate(Command):
-    """Score a run's steering beside trivial baselines."""
+class Evaluate(ReadsSource):
+    """Score a run's outputs beside trivial baselines."""
 
     run: Annotated[Positional[Path], _RUN]
     source: Annotated[Positional[Path | None], _OTHER] = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Explain(Command):
+class Explain(ReadsSource):
     """Store one saliency map for each frame. Run the same command again to resume."""
 
     run: Annotated[Positional[Path], _RUN]

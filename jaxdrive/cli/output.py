@@ -5,21 +5,26 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from jaxdrive.core.results import shown_fields
+
 _NAMED_AT_MOST = 10
+_ON_A_LINE = 5
 
 
 def as_json(result: Any) -> str:
-    return json.dumps(result, indent=2, default=lambda x: _fields(x) if _is_result(x) else str(x))
+    return json.dumps(
+        result, indent=2, default=lambda x: shown_fields(x) if _is_result(x) else str(x)
+    )
 
 
 def as_text(result: Any) -> str:
     """The same keys as the JSON, as an outline."""
-    return "\n".join(_lines(_fields(result), indent=""))
+    return "\n".join(_lines(shown_fields(result), indent=""))
 
 
 def warnings(result: Any) -> list[str]:
     """Those of a result and of the results within it, each once."""
-    fields = _fields(result)
+    fields = shown_fields(result)
     nested = [text for part in fields.values() if _is_result(part) for text in warnings(part)]
     return list(dict.fromkeys(nested + fields.get("warnings", [])))
 
@@ -34,20 +39,37 @@ def _lines(fields: dict[str, Any], indent: str) -> Iterator[str]:
         if value is None or value == [] or name == "warnings":
             continue
         label = f"{indent}{name.replace('_', ' '):<{18 - len(indent)}}"
-        value = _fields(value) if _is_result(value) else value
+        value = shown_fields(value) if _is_result(value) else value
         if isinstance(value, list):
             yield label.rstrip()
             yield from (f"{indent}  {it['name']}: {it['reason']}" for it in value[:_NAMED_AT_MOST])
             if len(value) > _NAMED_AT_MOST:
                 yield f"{indent}  and {len(value) - _NAMED_AT_MOST:,} more, which --json lists"
+        elif name == "confusion":
+            yield from _matrix(label, value, indent + "  ")
+        elif isinstance(value, tuple):
+            yield f"{label} {', '.join(value)}"
         elif not isinstance(value, dict):
             yield f"{label} {_number(value)}"
-        elif all(isinstance(it, float | None) for it in value.values()):
+        elif all(isinstance(it, float | int | None) for it in value.values()):
             known = {key.replace("_", " "): it for key, it in value.items() if it is not None}
-            yield f"{label} " + "   ".join(f"{key} {it:.4f}" for key, it in known.items())
+            pairs = [f"{key} {_number(it)}" for key, it in known.items()]
+            for start in range(0, len(pairs), _ON_A_LINE):
+                yield f"{label} " + "   ".join(pairs[start : start + _ON_A_LINE])
+                label = " " * len(label)
         else:
             yield label.rstrip()
             yield from _lines(value, indent + "  ")
+
+
+def _matrix(label: str, rows: dict[str, dict[str, int]], indent: str) -> Iterator[str]:
+    columns = next(iter(rows.values()))
+    if len(columns) > _ON_A_LINE:
+        yield f"{label} in --json"
+        return
+    yield label + "".join(f"{name:>9}" for name in columns) + "  (predicted)"
+    for name, counts in rows.items():
+        yield f"{indent}{name}".ljust(len(label)) + "".join(f"{it:>9,}" for it in counts.values())
 
 
 def _number(value: Any) -> str:
@@ -58,8 +80,3 @@ def _number(value: Any) -> str:
 
 def _is_result(value: Any) -> bool:
     return dataclasses.is_dataclass(value)
-
-
-def _fields(result: Any) -> dict[str, Any]:
-    """Arrays, which results keep out of their repr, are for Python callers alone."""
-    return {it.name: getattr(result, it.name) for it in dataclasses.fields(result) if it.repr}

@@ -1,4 +1,4 @@
-"""A convolution that is fast on a CPU, and the transformation that swaps it into any function.
+"""A convolution that is fast on a CPU.
 
 XLA's own convolution is quick forwards, unless it is thin or transposed. Its gradient is slow, at
 some shapes a hundred times slower, and slower again inside a loop. A matrix product has none of
@@ -6,20 +6,16 @@ these faults.
 """
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import JaxprEqn
 from jaxtyping import Float
 
 from jaxdrive.core import winograd
-from jaxdrive.core.tracing import as_written, interpret
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Images = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "rows columns channels features"]
 Features = Float[Array, "batch new_height new_width features"]
@@ -29,39 +25,7 @@ FRAMES_IN_CACHE = 2  # How many frames' patches stay in a core's cache.
 _FEW_CHANNELS = 4
 _VECTOR = 8  # floats in a register
 _LARGEST_PATCHES = 2**21  # floats
-_CHANNELS_LAST = lax.conv_dimension_numbers((1,) * 4, (1,) * 4, ("NHWC", "HWIO", "NHWC"))
-
-
-def with_cpu_convolutions(function: Callable[P, T]) -> Callable[P, T]:
-    """`function`, with `convolve` in place of each plain 2-D convolution that it calls."""
-
-    def swapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        jaxpr, shapes = jax.make_jaxpr(lambda: function(*args, **kwargs), return_shape=True)()
-        return jax.tree.unflatten(jax.tree.structure(shapes), interpret(jaxpr, [], _swap))
-
-    return swapped
-
-
-def _swap(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
-    params = equation.params
-    if equation.primitive.name == "jit":
-        return interpret(params["jaxpr"], inputs, _swap)
-    if (
-        equation.primitive is lax.conv_general_dilated_p
-        and params["dimension_numbers"] == _CHANNELS_LAST
-        and params["rhs_dilation"] == (1, 1)
-        and params["feature_group_count"] == params["batch_group_count"] == 1
-        and params["preferred_element_type"] is None
-    ):
-        images, kernel = map(jnp.asarray, inputs)
-        strides, padding, spacing = (
-            params[name] for name in ("window_strides", "padding", "lhs_dilation")
-        )
-        if spacing == (1, 1):
-            return [convolve(images, kernel, strides, padding)]
-        if strides == (1, 1):
-            return [_convolve_spaced(images, kernel, spacing, padding)]
-    return as_written(equation, inputs)
+CHANNELS_LAST = lax.conv_dimension_numbers((1,) * 4, (1,) * 4, ("NHWC", "HWIO", "NHWC"))
 
 
 def convolve(images: Images, kernel: Kernel, strides: Pair, padding: Sequence[Pair]) -> Features:
@@ -93,7 +57,7 @@ def _convolve_in_groups(images: Images, kernel: Kernel, strides: Pair, group: in
     return groups.reshape(*groups.shape[:2], -1, kernel.shape[-1])[:, :, :width]
 
 
-def _convolve_spaced(
+def convolve_spaced(
     images: Images, kernel: Kernel, spacing: Pair, padding: Sequence[Pair]
 ) -> Features:
     """A transposed convolution, without the zeros that it puts between pixels.
@@ -119,7 +83,7 @@ def _convolve_spaced(
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _convolve(images: Images, kernel: Kernel, strides: Pair) -> Features:
     return lax.conv_general_dilated(
-        images, kernel, strides, "VALID", dimension_numbers=_CHANNELS_LAST
+        images, kernel, strides, "VALID", dimension_numbers=CHANNELS_LAST
     )
 
 
@@ -153,7 +117,7 @@ def _gradients_of_many(
         (size - 1, size - 1 + (inputs - size) % stride)
         for size, inputs, stride in zip(window, images.shape[1:3], strides, strict=True)
     ]
-    d_images = _convolve_spaced(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), strides, padding)
+    d_images = convolve_spaced(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), strides, padding)
 
     patch = kernel[..., 0].size
     if cotangent[..., 0].size * patch <= _LARGEST_PATCHES:

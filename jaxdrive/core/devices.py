@@ -15,8 +15,9 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxdrive.core.convolution import FRAMES_IN_CACHE, with_cpu_convolutions
+from jaxdrive.core.convolution import FRAMES_IN_CACHE
 from jaxdrive.core.host import usable_cores
+from jaxdrive.core.rewrites import with_cpu_sums, with_cpu_windows
 
 T = TypeVar("T")
 Function = Callable[..., Any]
@@ -27,6 +28,10 @@ FRAME_AXIS = "frames"
 _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
 }
+_CPU_COPIES_BYTES = 2**30
+# Past this many weights, reading them costs more than a frame's own maps, so frames share it.
+_MANY_WEIGHTS, _FRAMES_SHARING_WEIGHTS = 2**20, 8
+_PIXELS_AT_ONCE = 2**22  # on one accelerator, in inference
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,22 +56,37 @@ class Hardware:
         count = max(n for n in range(1, len(self.devices) + 1) if batch_size % n == 0)
         return dataclasses.replace(self, devices=self.devices[:count])
 
-    def inference_batch_size(self, frames: int) -> int:
-        """Large enough to hide dispatch, and no larger than `frames` need."""
+    def holding(self, parameters: int, *, training: bool = False) -> "Hardware":
+        """CPU devices share one memory, so a large model gets fewer, each with more threads."""
+        # Training keeps two moments beside the weights, and three such states at a time.
+        copy_bytes = 4 * parameters * (9 if training else 1)
+        count = max(_CPU_COPIES_BYTES // copy_bytes, 1) if self.cpu_tuned else None
+        return dataclasses.replace(self, devices=self.devices[:count])
+
+    def inference_batch_size(self, frames: int, pixels: int) -> int:
+        """Large enough to hide dispatch, and as even as can be, so that little is padding."""
         count = len(self.devices)
-        share = min(64, 512 // count + 1) if self.cpu_tuned else 256
-        return count * min(share, math.ceil(frames / count))
+        most = min(64, 512 // count + 1) if self.cpu_tuned else 256
+        most = max(min(most, _PIXELS_AT_ONCE // pixels), 1)
+        share = math.ceil(frames / count / math.ceil(frames / count / most))
+        unit = min(share, _FRAMES_SHARING_WEIGHTS)
+        return count * unit * math.ceil(share / unit)
 
     def vmap(self, per_frame: Function) -> Function:
         """`jax.vmap` over FRAME_AXIS, with the convolutions that suit these devices."""
         mapped = jax.vmap(per_frame, axis_name=FRAME_AXIS)
-        return with_cpu_convolutions(mapped) if self.cpu_tuned else mapped
+        return with_cpu_windows(mapped) if self.cpu_tuned else mapped
 
-    def map_frames(self, per_frame: Function, frames: Any) -> Any:
+    def grad(self, loss_and_more: Function) -> Function:
+        """`jax.grad` with `has_aux`, with the sums that suit these devices."""
+        gradient = jax.grad(loss_and_more, has_aux=True)
+        return with_cpu_sums(gradient) if self.cpu_tuned else gradient
+
+    def map_frames(self, per_frame: Function, frames: Any, at_once: int = FRAMES_IN_CACHE) -> Any:
         """Like `vmap(per_frame)(frames)`; a CPU takes a few frames at a time."""
         if not self.cpu_tuned:
             return self.vmap(per_frame)(frames)
-        results = lax.map(self.vmap(per_frame), _in_chunks(frames))
+        results = lax.map(self.vmap(per_frame), _in_chunks(frames, at_once))
         return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), results)
 
     def sum_over_frames(self, partial_sum: Function, frames: Any) -> Any:
@@ -75,7 +95,7 @@ class Hardware:
             return partial_sum(frames)
         # Traced once, for both its shapes and its body.
         partial_sum = jax.jit(partial_sum)
-        chunks = _in_chunks(frames)
+        chunks = _in_chunks(frames, FRAMES_IN_CACHE)
         shapes = jax.eval_shape(partial_sum, jax.tree.map(lambda x: x[0], chunks))
         total, _ = lax.scan(
             lambda total, chunk: (jax.tree.map(jnp.add, total, partial_sum(chunk)), None),
@@ -105,7 +125,9 @@ class Hardware:
         """Compiles `per_frame(shared, frame)` into a function of `(shared, batch)`."""
 
         def mapped(shared: Any, batch: Any) -> Any:
-            return self.map_frames(functools.partial(per_frame, shared), batch)
+            is_heavy = sum(it.size for it in jax.tree.leaves(shared)) > _MANY_WEIGHTS
+            at_once = _FRAMES_SHARING_WEIGHTS if is_heavy else FRAMES_IN_CACHE
+            return self.map_frames(functools.partial(per_frame, shared), batch, at_once)
 
         return self.data_parallel(mapped, per_frame_results=True)
 
@@ -132,6 +154,7 @@ def running_ahead(dispatched: Iterable[T], depth: int = 2) -> Iterator[T]:
     yield from in_flight
 
 
-def _in_chunks(frames: T) -> T:
-    size = math.gcd(len(jax.tree.leaves(frames)[0]), FRAMES_IN_CACHE)
+def _in_chunks(frames: T, most: int) -> T:
+    count = len(jax.tree.leaves(frames)[0])
+    size = max(n for n in range(1, most + 1) if count % n == 0)
     return jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[1:]), frames)

@@ -5,12 +5,15 @@ import io
 import math
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, Shaped, UInt8
 from PIL import Image
 
 from jaxdrive.core.errors import require
 
 MAX_PIXELS = 40_000_000  # 8K video has 33 million.
+FARTHEST = 1000.0  # metres, in CARLA's depth pictures
+UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
+_DEPTH_STEPS = 2**24 - 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +56,33 @@ class View:
         size = (self.width, self.height)
         return np.asarray(_as_rgb(image).resize(size, Image.Resampling.BILINEAR, box))
 
+    def label_map(self, task: str, encoded: bytes) -> Shaped[np.ndarray, "height width"]:
+        """Classes or metres, from the nearest pixel: a blend of two is neither."""
+        image = _open(encoded)
+        left, top, right, bottom = self.crop.box(*image.size)
+        rows, columns = (
+            (start + (np.arange(count) + 0.5) * (stop - start) / count).astype(int)
+            for start, stop, count in [(top, bottom, self.height), (left, right, self.width)]
+        )
+        picked = np.asarray(_as_rgb(image) if task == "depth" else image)[np.ix_(rows, columns)]
+        return unpack_depth(picked) if task == "depth" else picked
+
+
+def unpack_depth(colours: UInt8[np.ndarray, "*size channels"]) -> Float[np.ndarray, "*size"]:
+    """Metres, from CARLA's 24 bits, of which red is the lowest eight."""
+    red, green, blue = (colours[..., channel].astype(np.float32) for channel in range(3))
+    return (red + 256 * green + 65536 * blue) * np.float32(FARTHEST / _DEPTH_STEPS)
+
+
+def pack_depth(metres: Float[np.ndarray, "*size"]) -> UInt8[np.ndarray, "*size 3"]:
+    steps = np.rint(np.minimum(metres.astype(float) / FARTHEST, 1) * _DEPTH_STEPS).astype(np.uint32)
+    return np.stack([steps, steps >> 8, steps >> 16], -1).astype(np.uint8)
+
+
+def size_of(encoded: bytes) -> tuple[int, int]:
+    """Width and height."""
+    return _open(encoded).size
+
 
 def decode(encoded: bytes) -> Image.Image:
     """The whole frame, in RGB."""
@@ -69,7 +99,7 @@ def damage(encoded: bytes) -> str | None:
         image.load()
     except Image.UnidentifiedImageError:
         return "not a JPEG or PNG image"
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except UNREADABLE as error:
         return str(error)
     return None
 

@@ -48,8 +48,8 @@ def read_manifest(path: Path, version: int) -> dict[str, Any]:
             f"{path} is damaged, or was not written by jaxdrive. Restore it or use another folder."
         ) from error
     require(
-        found == version,
-        f"{path} has format {found}, and this release reads format {version}. Upgrade jaxdrive.",
+        found in range(1, version + 1),
+        f"{path} has format {found}, and this release reads up to {version}. Upgrade jaxdrive.",
     )
     return manifest
 

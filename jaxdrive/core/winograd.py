@@ -110,7 +110,9 @@ def _kernel_map(tile: int, like: Array) -> Float[Array, "points 9"]:
 def _mix(matrix: np.ndarray, terms: Sequence[Array], axis: int) -> Array:
     """A small, sparse matrix times a list of arrays, stacked on `axis`."""
     sums = [
-        functools.reduce(lax.add, [x if c == 1 else c * x for c, x in zip(row, terms, strict=True) if c])
+        functools.reduce(
+            lax.add, [x if c == 1 else c * x for c, x in zip(row, terms, strict=True) if c]
+        )
         for row in matrix.tolist()
     ]
     # Fused with the next map, each sum would be computed again for every use.

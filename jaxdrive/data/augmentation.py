@@ -1,39 +1,77 @@
-"""Random changes to one training frame, on the device, each with its correction to the label."""
+"""Random changes to one training frame, on the device, each with its correction to the labels."""
 
 import dataclasses
+import functools
+import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
-from jaxtyping import PRNGKeyArray, UInt8
+from jaxtyping import PRNGKeyArray, Shaped, UInt8
 
 from jaxdrive.core.batch import Batch
-from jaxdrive.core.conventions import SteerUnit
+from jaxdrive.core.conventions import COMMANDS, MAPS, SteerUnit
+from jaxdrive.core.errors import require
+from jaxdrive.data import photometry
+from jaxdrive.data.statistics import Axes
 
 # The steering that brings the car back from a side camera's position.
-SIDE_CAMERA_STEER = {SteerUnit.FULL_LOCK: 0.2, SteerUnit.WHEEL_RADIANS: 0.1}
+SIDE_CAMERA_STEER = {SteerUnit.FULL_LOCK: 0.2, SteerUnit.WHEEL_RADIANS: 0.1, SteerUnit.CARLA: 0.2}
+_ON_OPEN_ROADS = {"flip": 0.5, "side_cameras": 0.5, "shift": 0.08, "vertical_shift": 0.2}
+_MIRRORED_COMMANDS = [
+    COMMANDS.index({"left": "right", "right": "left"}.get(name, name)) for name in COMMANDS
+]
 
 
 @dataclasses.dataclass(frozen=True)
 class Augmentation:
-    """The defaults change nothing."""
+    """The defaults change nothing. `for_source` fills in each None."""
 
-    flip: float = 0.0  # probability
-    side_cameras: float = 0.0  # probability of taking one in place of the centre camera
-    shift: float = 0.0  # sideways, at most, as a fraction of the width
+    flip: float | None = 0.0  # probability
+    side_cameras: float | None = 0.0  # probability of taking one in place of the centre camera
+    shift: float | None = 0.0  # sideways, at most, as a fraction of the width
     shift_steer: float = 0.0  # the correction for a whole width, in SIDE_CAMERA_STEERs
-    vertical_shift: float = 0.0  # at most, as a fraction of the height
+    vertical_shift: float | None = 0.0  # at most, as a fraction of the height
     brightness: float = 0.0  # The gamma lies between exp(-brightness) and exp(brightness).
     colour_cast: float = 0.0  # Red and blue each gain up to exp(colour_cast), or lose as much.
     shadow: float = 0.0  # the most light that a straight-edged shadow takes, from 0 to 1
+    contrast: float = 0.0  # It is scaled by up to exp(contrast), or as much less.
+    pca_colour: float = 0.0  # a shift's standard deviation, as a share of the colours' own
+    blur: float = 0.0  # the widest Gaussian's standard deviation, in pixels
+    noise: float = 0.0  # the largest standard deviation, as a share of white
+    pixel_dropout: float = 0.0  # the largest share of pixels that go black
+
+    def __post_init__(self) -> None:
+        amounts = (it or 0 for it in dataclasses.astuple(self))
+        require(all(0 <= it < math.inf for it in amounts), f"{self} needs amounts of 0 or more.")
+
+    def for_source(self, *, in_town: bool) -> "Augmentation":
+        """In a town nothing moves by default: a mirror puts the car in the oncoming lane."""
+        unset = [name for name in _ON_OPEN_ROADS if getattr(self, name) is None]
+        return dataclasses.replace(
+            self, **{it: 0.0 if in_town else _ON_OPEN_ROADS[it] for it in unset}
+        )
 
 
-def augment(settings: Augmentation, unit: SteerUnit, key: PRNGKeyArray, frame: Batch) -> Batch:
+def augment(
+    settings: Augmentation,
+    unit: SteerUnit,
+    key: PRNGKeyArray,
+    frame: Batch,
+    *,
+    colour_axes: Axes = (),
+) -> Batch:
     """One frame, seen through one camera."""
     pose_key, light_key = jax.random.split(key)
-    pick, side, flip, across, down = jax.random.uniform(pose_key, (5,))
+    frame = _repose(settings.for_source(in_town=unit == SteerUnit.CARLA), unit, pose_key, frame)
+    # Fused with the move's gather, the arithmetic would not be vectorised.
+    image = jax.lax.optimization_barrier(frame.images[0])
+    return frame._replace(images=_restyle(settings, colour_axes, light_key, image)[None])
 
+
+def _repose(settings: Augmentation, unit: SteerUnit, key: PRNGKeyArray, frame: Batch) -> Batch:
+    pick, side, flip, across, down = jax.random.uniform(key, (5,))
     camera = jnp.where(side < 0.5, 1, 2) * (pick < settings.side_cameras)
     camera *= jnp.asarray(frame.has_camera).at[camera].get(mode="fill", fill_value=False)
     # From the left camera the car seems too far left, and must steer right.
@@ -45,38 +83,43 @@ def augment(settings: Augmentation, unit: SteerUnit, key: PRNGKeyArray, frame: B
     steer = frame.labels["steer"] + SIDE_CAMERA_STEER[unit] * correction
 
     flipped = flip < settings.flip
-    image = _move(jnp.asarray(frame.images)[camera], down, across, flipped)
-    # Fused with the move's gather, the arithmetic would not be vectorised.
-    image = _relight(settings, light_key, jax.lax.optimization_barrier(image))
+    move = functools.partial(_move, down=down, across=across, flipped=flipped)
+    maps = [task for task in MAPS if task in frame.labels]
+    moved = {task: move(jnp.asarray(frame.labels[task])) for task in maps}
     return frame._replace(
-        images=image[None],
+        images=move(jnp.asarray(frame.images)[camera])[None],
         has_camera=frame.has_camera[:1],
-        labels=frame.labels | {"steer": jnp.where(flipped, -steer, steer)},
+        command=jnp.where(flipped, jnp.array(_MIRRORED_COMMANDS)[frame.command], frame.command),
+        labels=frame.labels | moved | {"steer": jnp.where(flipped, -steer, steer)},
+        # Maps show the centre camera's view.
+        has_label=frame.has_label | {task: frame.has_label[task] & (camera == 0) for task in maps},
     )
 
 
 def _move(
-    image: UInt8[Array, "height width 3"], down: Array, across: Array, flipped: Array
-) -> UInt8[Array, "height width 3"]:
+    image: Shaped[Array, "height width *channels"], down: Array, across: Array, flipped: Array
+) -> Shaped[Array, "height width *channels"]:
     """Shifts by whole pixels, repeating the edge, and then mirrors."""
-    height, width, _ = image.shape
+    height, width = image.shape[:2]
     rows = jnp.arange(height) - jnp.round(down * height).astype(int)
     columns = jnp.arange(width) - jnp.round(across * width).astype(int)
     columns = jnp.where(flipped, columns[::-1], columns)
     return image.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
-def _relight(
-    settings: Augmentation, key: PRNGKeyArray, image: UInt8[Array, "height width 3"]
+def _restyle(
+    settings: Augmentation, axes: Axes, key: PRNGKeyArray, image: UInt8[Array, "height width 3"]
 ) -> UInt8[Array, "height width 3"]:
-    gamma, red, blue, depth, angle, offset = jax.random.uniform(key, (6,), minval=-1)
-    height, width, _ = image.shape
-    # A CPU vectorises over whole rows, and `exp` and `log`; not over three channels, or `**`.
-    light = image.reshape(height, -1).astype(jnp.float32) / 255
-    cast = jnp.tile(settings.colour_cast * jnp.array([red, 0, blue]), width)
-    light = jnp.exp(jnp.exp(settings.brightness * gamma) * jnp.log(light) + cast)
-
-    rows, columns = np.linspace(-1, 1, height)[:, None], np.linspace(-1, 1, width).repeat(3)
-    in_shadow = jnp.sin(jnp.pi * angle) * rows + jnp.cos(jnp.pi * angle) * columns > offset
-    light *= 1 - settings.shadow * jnp.abs(depth) * in_shadow
-    return jnp.minimum(255 * light + 0.5, 255).astype(jnp.uint8).reshape(image.shape)
+    light = image.reshape(len(image), -1).astype(jnp.float32) / 255
+    if any(lighting := (settings.brightness, settings.colour_cast, settings.shadow)):
+        light = photometry.relight(key, light, *lighting)
+    changes: list[tuple[Callable[..., Array], float]] = [
+        (photometry.stretch_contrast, settings.contrast),
+        (functools.partial(photometry.shift_colour, axes=axes), settings.pca_colour),
+        (photometry.blur, settings.blur),
+        (photometry.add_noise, settings.noise),
+        (photometry.drop_pixels, settings.pixel_dropout),
+    ]
+    for number, (change, amount) in enumerate(changes):
+        light = change(jax.random.fold_in(key, number), light, amount) if amount else light
+    return jnp.clip(255 * light + 0.5, 0, 255).astype(jnp.uint8).reshape(image.shape)

@@ -5,12 +5,14 @@ Neighbouring frames are near copies, so frames are never split at random.
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
 from jaxdrive.core.errors import require
+from jaxdrive_datasets.carla.codes import weather
+from jaxdrive_datasets.prepared import Dataset
 
 Rows = Int[np.ndarray, "_"]
 Mask = Bool[np.ndarray, "frames"]
@@ -55,16 +57,56 @@ class Filters:
         return rows
 
 
-def split_frames(drives: Int[np.ndarray, "frames"]) -> Split:
-    """Splits frames that are in the order of time, given each one's drive."""
+@dataclasses.dataclass(frozen=True)
+class HoldOut:
+    """The episodes to score on, in place of the usual fifth: all that match any of these."""
+
+    towns: tuple[str, ...] = ()
+    weathers: tuple[str, ...] = ()
+    episodes: tuple[str, ...] = ()  # or folders of them
+
+    def find(self, dataset: Dataset) -> list[int]:
+        """Their drives."""
+        frames = dataset.frames
+        known = {
+            "episode": [(name, drive) for drive, name in dataset.episodes.items()],
+            **{it: np.unique(frames[[it, "drive"]]).tolist() for it in ("town", "weather")},
+        }
+        drives = []
+        wanted = {
+            "town": self.towns,
+            "weather": map(weather, self.weathers),
+            "episode": self.episodes,
+        }
+        for kind, names in wanted.items():
+            for name in names:
+                prefix = f"{name.rstrip('/').lower()}/"
+                found = [drive for it, drive in known[kind] if f"{it.lower()}/".startswith(prefix)]
+                choices = sorted({it for it, _ in known[kind] if it})
+                require(
+                    found and name,
+                    f"The source has no {kind} {name!r} to hold out. Its {kind}s are: "
+                    f"{', '.join(choices[:12]) or 'not named'}{', ...' if choices[12:] else ''}.",
+                )
+                drives += found
+        return drives
+
+
+def split_frames(drives: Int[np.ndarray, "frames"], chosen: Sequence[int] = ()) -> Split:
+    """Splits frames that are in the order of time, given each one's drive, and any to hold out."""
     count = len(drives)
     require(
         count >= STRETCHES,
         f"{count} frames are too few to hold any out. Record at least {STRETCHES}.",
     )
-    held_out = np.isin(drives, _a_fifth_of(drives))
+    held_out = np.isin(drives, chosen or _a_fifth_of(drives))
+    require(
+        not chosen or (~held_out).sum() >= STRETCHES,
+        f"That leaves {(~held_out).sum()} frames to train on, which is too few. Hold less out.",
+    )
     # A long drive and a few taps on Record count as five, but would leave nothing to score.
-    if len(np.unique(drives)) >= DRIVES_TO_HOLD_OUT_WHOLE and held_out.mean() >= LEAST_HELD_OUT:
+    many = len(np.unique(drives)) >= DRIVES_TO_HOLD_OUT_WHOLE and held_out.mean() >= LEAST_HELD_OUT
+    if chosen or many:
         validation, near = np.zeros((2, count), bool)
         rest = ~held_out
         validation[rest], near[rest] = _stretches(int(rest.sum()), VALIDATION_STRETCHES)

@@ -1,12 +1,15 @@
 """What a dataset holds, in a few numbers."""
 
+import collections
 import dataclasses
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxdrive_datasets.prepared import Dataset
+from jaxdrive.core.conventions import COMMANDS, LIGHTS, TASKS
+from jaxdrive.core.results import optional
+from jaxdrive_datasets.prepared import Dataset, has_label
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,19 +23,25 @@ class Spread:
         return cls(*(float(statistic(values)) for statistic in (np.nanmean, np.nanmin, np.nanmax)))
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class DatasetSummary:
     dataset: str  # the name that `tfds.data_source` takes
     folder: Path
     frames: int
     drives: int
     cameras: int
-    steer: Spread
+    steer: Spread | None
     steer_unit: str
     speed: Spread | None  # m/s
+    labels: dict[str, int]  # how many frames have each
+    commands: dict[str, int] | None = optional()
+    lights: dict[str, int] | None = optional()
+    towns: dict[str, int] | None = optional()
+    weathers: dict[str, int] | None = optional()
     skipped: int
     skipped_frames: list[dict[str, str]]  # each with its `name` and `reason`
     lost_side_images: list[dict[str, str]]
+    lost_labels: list[dict[str, str]]
     warnings: list[str]
 
 
@@ -44,26 +53,38 @@ def summarise(dataset: Dataset) -> DatasetSummary:
         frames=len(frames),
         drives=len(np.unique(frames["drive"])),
         cameras=int(frames["has_camera"].any(0).sum()),
-        steer=Spread.of(frames["steer"]),
+        steer=Spread.of(frames["steer"]) if dataset.has("steer") else None,
         steer_unit=dataset.steer_unit,
-        speed=Spread.of(frames["speed"]) if dataset.has_speed else None,
+        speed=Spread.of(frames["speed"]) if dataset.has("speed") else None,
+        labels={it: int(has_label(frames, it).sum()) for it in TASKS if dataset.has(it)},
+        commands=_counts(np.array([*COMMANDS, ""])[frames["command"]]),
+        lights=_counts(np.array([*LIGHTS, ""])[frames["light"]]),
+        towns=_counts(frames["town"]),
+        weathers=_counts(frames["weather"]),
         skipped=len(dataset.skipped),
         skipped_frames=[it._asdict() for it in dataset.skipped],
         lost_side_images=[it._asdict() for it in dataset.lost_side_images],
-        warnings=label_warnings(frames["steer"]),
+        lost_labels=[it._asdict() for it in dataset.lost_labels],
+        warnings=label_warnings(frames["steer"][has_label(frames, "steer")]),
     )
 
 
+def _counts(names: np.ndarray) -> dict[str, int] | None:
+    return dict(collections.Counter(names[names != ""].tolist())) or None
+
+
 def skip_warnings(dataset: Dataset) -> list[str]:
+    problems = {"Skipped frames": dataset.skipped, "Lost label maps": dataset.lost_labels}
     return [
-        f"Skipped frames: {len(dataset.skipped):,}. The first is {name} ({reason}), and "
+        f"{title}: {len(all_):,}. The first is {name} ({reason}), and "
         "`jaxdrive prepare` lists them."
-        for name, reason in dataset.skipped[:1]
+        for title, all_ in problems.items()
+        for name, reason in all_[:1]
     ]
 
 
 def label_warnings(true: Float[np.ndarray, "frames"]) -> list[str]:
-    if np.ptp(true) > 0:
+    if not len(true) or np.ptp(true) > 0:
         return []
     return [
         f"The steering labels are constant ({true[0] + 0:g} in all {len(true):,} frames), "

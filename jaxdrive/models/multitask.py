@@ -21,11 +21,13 @@ from jaxdrive.models.resnet import ResNet
 TOP_SPEED = 11.0  # m/s; the paper's
 _PAPERS_BASE_WIDTH = 64
 _STAGES = 4
+LAST_STAGE = f"encoder/stage{_STAGES}"  # a named activation
 _REDUCTION = 32  # of the image's size, by the encoder
 
 # What each head gives. With "encoder", these are the parts that can be frozen.
 HEADS = {"control": CONTROLS} | {task: (task,) for task in TASKS if task not in CONTROLS}
 HeadName = Literal["control", "speed", "light", "segmentation", "depth"]
+Part = Literal["encoder", HeadName]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Network:
 
     def __post_init__(self) -> None:
         require(self.tasks, f"The network has no task. Choose from {', '.join(HEADS)}.")
+        require(
+            self.speed_from == "encoder" or "control" in self.tasks or "speed" not in self.tasks,
+            "The speed is to come from the control head, which is not among the tasks.",
+        )
         require(self.base_width > 0, f"The base width is {self.base_width}. Give 1 or more.")
         require(
             len(self.blocks) == _STAGES and min(self.blocks) > 0,
@@ -77,7 +83,7 @@ class MultiTaskModel(nn.Module):
     @nn.compact
     def __call__(self, observation: Observation, *, train: bool = False) -> dict[str, Array]:
         network, image = self.network, jnp.asarray(observation.image)
-        wanted = network.outputs if self.outputs is None else self.outputs
+        wanted = network.outputs if self.is_initializing() else self._wanted
         height, width = image.shape[-3:-1]
         require(
             not set(wanted) & set(MAPS) or height % _REDUCTION == width % _REDUCTION == 0,
@@ -89,7 +95,7 @@ class MultiTaskModel(nn.Module):
 
         def head(kind: type[heads.Head], name: str) -> heads.Head:
             scale = network.base_width / _PAPERS_BASE_WIDTH
-            return kind(scale, parts(part_of(name)), name=name)
+            return kind(scale, parts(_part_of(name)), name=name)
 
         def attended(name: str) -> Array:
             first = 1 if name in MAPS else _STAGES
@@ -101,7 +107,8 @@ class MultiTaskModel(nn.Module):
             network.base_width, network.blocks, pre_activation, parts("encoder"), name="encoder"
         )(image)
 
-        outputs, features = {}, {"encoder": global_mean(stages[-1])}
+        outputs: dict[str, Array] = {}
+        features = {"encoder": global_mean(stages[-1])}
         if "control" in network.parts_for(wanted):
             features["control"] = head(heads.Flatten, "control_flatten")(attended("control"))
             speed = jnp.asarray(observation.speed) * self.reads_speed / self.top_speed
@@ -121,6 +128,15 @@ class MultiTaskModel(nn.Module):
         return {task: outputs[task].astype(jnp.float32) for task in wanted}
 
     @nn.nowrap
+    def trains(self, module: str) -> bool:
+        """Whether one of its own modules, such as `depth_attention`, runs and is not frozen."""
+        return _part_of(module) in self.network.parts_for(self._wanted) - set(self.frozen)
+
+    @property
+    def _wanted(self) -> tuple[str, ...]:
+        return self.network.outputs if self.outputs is None else self.outputs
+
+    @nn.nowrap
     def _controls(self, branches: Array, observation: Observation) -> dict[str, Array]:
         known = [it if it in self.commands else self.commands[0] for it in COMMANDS]
         branch = jnp.asarray(np.array([COMMANDS.index(it) for it in known]))[observation.command]
@@ -133,6 +149,5 @@ class MultiTaskModel(nn.Module):
         }
 
 
-def part_of(module: str) -> str:
-    """Which part one of the model's own modules, such as `depth_attention`, belongs to."""
+def _part_of(module: str) -> str:
     return module.partition("_")[0]

@@ -15,6 +15,7 @@ Vector = Float[Array, "*batch _features"]
 
 # The authors' 0.99 would leave a short run's statistics far behind its weights.
 MOMENTUM = 0.9
+_GLOROT = nn.initializers.glorot_uniform()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Parts:
     dtype: DTypeLike = jnp.float32  # of the arithmetic; parameters stay float32
     axis_name: Hashable = None  # mapped axes that batch statistics also cover
     epsilon: float = 1e-3
-    kernel_init: Any = nn.initializers.glorot_uniform()
+    kernel_init: Any = _GLOROT
     use_bias: bool = True
 
     def conv(

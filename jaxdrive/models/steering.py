@@ -3,9 +3,7 @@
 from collections.abc import Hashable
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 from jaxtyping import Float
@@ -36,8 +34,6 @@ class SteeringModel(nn.Module):
         return {"steer": output[..., 0].astype(jnp.float32) * self.steer_scale}
 
     @nn.nowrap
-    def count_parameters(self, height: int, width: int) -> int:
-        """Computes nothing, so it is also a quick check that the layers fit such an image."""
-        example = Observation(np.zeros((height, width, 3), np.float32), np.zeros((), np.float32))
-        shapes = jax.eval_shape(lambda: self.init(jax.random.key(0), example))
-        return sum(leaf.size for leaf in jax.tree.leaves(shapes["params"]))
+    def trains(self, module: str) -> bool:
+        """Every layer of a list learns."""
+        return True

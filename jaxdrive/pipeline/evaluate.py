@@ -1,9 +1,12 @@
-"""Score a run's steering beside trivial baselines."""
+"""Score each of a run's trained outputs beside trivial baselines."""
 
 import dataclasses
+import functools
+from collections.abc import Iterator
 
 import numpy as np
 
+from jaxdrive.core.conventions import COMMANDS
 from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
 from jaxdrive.core.progress import progress
@@ -11,47 +14,92 @@ from jaxdrive.core.storage import StrPath
 from jaxdrive.data.pixels import Pixels
 from jaxdrive.pipeline.selection import Selection, count_seen, select
 from jaxdrive.runs.run import Run, Weights
+from jaxdrive.runs.stages import Stage
+from jaxdrive.training import task_metrics
 from jaxdrive.training.inference import Pass, compile_predictor
 from jaxdrive.training.metrics import Evaluation, compare
+from jaxdrive_datasets.hints import Hints
+from jaxdrive_datasets.prepared import has_label
 
 
-def evaluate(run: StrPath, source: StrPath | None = None) -> Evaluation:
+def evaluate(
+    run: StrPath, source: StrPath | None = None, *, hints: Hints | None = None
+) -> Evaluation:
     """Scores the run's best weights on its held-out frames, or on every frame of `source`."""
     hardware = Hardware.available()
     opened = Run.open(run)
     weights = opened.best_weights()
-    selection = select(opened, source)
+    selection = select(opened, source, hints)
+    compares_steering = "steer" in opened.data.tasks and selection.dataset.has("steer")
     require(
-        selection.dataset.steer_unit == opened.data.steer_unit,
+        selection.dataset.steer_unit == opened.data.steer_unit or not compares_steering,
         f"{run} steers in {opened.data.steer_unit}, but {source} is labelled in "
         f"{selection.dataset.steer_unit}. Evaluate it on a source in its own unit.",
     )
-    return score_selection(opened, weights, selection, hardware)
+    return score_selection(opened, weights, selection, hardware.holding(weights.size))
 
 
 def score_selection(
     run: Run, weights: Weights, selection: Selection, hardware: Hardware
 ) -> Evaluation:
-    dataset, rows = selection.dataset, selection.rows
-    predictor = compile_predictor(run.model, hardware)
-    parts = []
-    with Pixels(dataset, run.view) as pixels:
-        predict = Pass(predictor, weights.variables, pixels, rows, hardware)
-        with progress("evaluating", len(rows)) as bar:
-            for outputs in predict.stream(weights.variables):
-                parts.append(outputs["steer"])
-                bar.update(len(parts[-1]))
+    data, unit = run.data, selection.dataset.steer_unit
+    frames = selection.dataset.frames[selection.rows]
+    if tasks := tuple(task for task in data.tasks if has_label(frames, task).any()):
+        gathered = task_metrics.gather(_predictions(run, weights, selection, tasks, hardware))
+    else:
+        unscored = f"None of these frames has a label for {', '.join(data.tasks)}."
+        return Evaluation(frames=len(frames), steer_unit=unit, warnings=[unscored])
 
-    frames = dataset.frames[rows]
-    evaluation = compare(np.concatenate(parts), frames, run.data.steer_mean, dataset.steer_unit)
-    warnings = selection.warnings + evaluation.warnings
+    evaluation = Evaluation(frames=len(frames), steer_unit=unit, warnings=[])
+    if "steer" in tasks:
+        evaluation = compare(gathered["steer"], frames, data.steer_mean, unit)
+    scores = task_metrics.score_tasks(gathered, frames, data.statistics)
+    means = data.statistics.means | {"steer": data.steer_mean}
+    warnings = selection.warnings + evaluation.warnings + task_metrics.shortfalls(scores)
+    return dataclasses.replace(
+        evaluation,
+        **scores,
+        commands=task_metrics.score_commands(gathered, frames, means) or None,
+        warnings=warnings + _caveats(run, weights, selection),
+    )
+
+
+def _predictions(
+    run: Run, weights: Weights, selection: Selection, tasks: tuple[str, ...], hardware: Hardware
+) -> Iterator[dict[str, np.ndarray]]:
+    condense = functools.partial(task_metrics.condense, statistics=run.data.statistics)
+    predictor = compile_predictor(run.model_for(Stage(tasks, frozen=())), hardware, condense)
+    with Pixels(selection.dataset, run.view) as pixels:
+        predict = Pass(predictor, weights.variables, pixels, selection.rows, hardware, tasks)
+        with progress("evaluating", len(selection.rows)) as bar:
+            for outputs in predict.stream(weights.variables):
+                yield outputs
+                bar.update(len(outputs[tasks[0]]))
+
+
+def _caveats(run: Run, weights: Weights, selection: Selection) -> list[str]:
+    warnings, frames = [], selection.dataset.frames[selection.rows]
+    if run.recipe.network and "control" in run.recipe.network.parts_for(run.data.tasks):
+        trained = run.data.statistics.commands
+        given = [COMMANDS[it] for it in np.unique(frames["command"]) if it >= 0]
+        if untrained := [it for it in given if it not in trained]:
+            warnings.append(
+                f"No training frame had the command {' or '.join(untrained)}, so such frames take "
+                f"the {trained[0]} branch."
+            )
+        read = {"speed": run.data.has_speed, "command": run.data.has_command}
+        warnings += [
+            f"The model reads the {name}, which {missing:,} of these frames lack."
+            for name, is_read in read.items()
+            if is_read and (missing := int((~has_label(frames, name)).sum()))
+        ]
     if seen := count_seen(run, selection):
         warnings.append(
             f"{seen:,} of these frames trained the model or chose its weights, which flatters it. "
             "Score frames that it has not seen, such as the held-out ones."
         )
-    if len(run.checkpoints.history().epochs) != run.recipe.epochs:
+    if len(run.checkpoints.history().epochs) != run.epochs:
         warnings.append(
             f"Training is unfinished; these are the weights of epoch {weights.epoch.epoch}."
         )
-    return dataclasses.replace(evaluation, warnings=warnings)
+    return warnings

@@ -12,8 +12,9 @@ from jaxdrive.data.pixels import Pixels
 from jaxdrive.pipeline.selection import select
 from jaxdrive.runs import maps as store
 from jaxdrive.runs.run import Run
-from jaxdrive.saliency.driver import ScaledMap, compile_explainer, method_named
+from jaxdrive.saliency.driver import ScaledMap, frame_explainer, method_named
 from jaxdrive.training.inference import Pass
+from jaxdrive_datasets.hints import Hints
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,19 +34,21 @@ def explain(
     method: str = "vbp",
     limit: int | None = None,
     out: StrPath | None = None,
+    hints: Hints | None = None,
 ) -> Explanation:
     """Maps the run's held-out frames, or every frame of `source`. The same call resumes."""
     hardware = Hardware.available()
     require(limit is None or limit > 0, f"The limit is {limit}. Give 1 or more.")
     opened = Run.open(run)
-    explainer = compile_explainer(method_named(method), opened.model.apply, "steer", hardware)
+    explain_frame = frame_explainer(method_named(method), opened.read, opened.saliency_target)
     weights, view = opened.best_weights(), opened.view
-    selection = select(opened, source)
+    hardware = hardware.holding(weights.size)
+    selection = select(opened, source, hints)
     dataset, rows = selection.dataset, selection.rows[:limit]
     key = store.MapsKey(
         weights=weights.digest,
         method=method,
-        target="steer",
+        target=opened.saliency_target,
         dataset=dataset.name,
         selection=digest(rows.tobytes()),
         frames=len(rows),
@@ -57,7 +60,9 @@ def explain(
     computed = 0
     with store.claim_store(folder, key), Pixels(dataset, view) as pixels:
         if not store.is_finished(folder):
-            compiled = Pass(explainer, weights.variables, pixels, rows, hardware)
+            compiled = Pass(
+                hardware.compile_map(explain_frame), weights.variables, pixels, rows, hardware
+            )
 
             def maps_from(start: int) -> Iterator[ScaledMap]:
                 with progress("explaining", len(rows), start) as bar:

@@ -3,8 +3,6 @@
 import dataclasses
 from typing import Literal
 
-DEFAULT_PRESET = "pilotnet"
-
 
 @dataclasses.dataclass(frozen=True)
 class Overrides:
@@ -24,3 +22,11 @@ class Overrides:
     """Train only on frames at this speed or more, in m/s. Scores still cover every frame."""
     max_angle: float | None = None
     """Train only on frames that steer no further than this, in the source's unit."""
+    pretrained: str | None = None
+    """Start the encoder from timm's ResNet: a folder, or a name such as timm/resnet18.a1_in1k."""
+    hold_out_towns: tuple[str, ...] | None = None
+    """Score on every episode in these towns, and train on the others."""
+    hold_out_weathers: tuple[str, ...] | None = None
+    """The same for weathers, by name or by CARLA 0.8's number."""
+    hold_out_episodes: tuple[str, ...] | None = None
+    """The same for episodes, or folders of them, named from SOURCE."""

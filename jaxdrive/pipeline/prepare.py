@@ -2,9 +2,10 @@
 
 from jaxdrive.core.storage import StrPath
 from jaxdrive.data.summary import DatasetSummary, summarise
+from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.preparing import prepare_dataset
 
 
-def prepare(source: StrPath) -> DatasetSummary:
+def prepare(source: StrPath, *, hints: Hints | None = None) -> DatasetSummary:
     """Builds the TFDS dataset of a recording, or of a folder of them, unless it is built."""
-    return summarise(prepare_dataset(source))
+    return summarise(prepare_dataset(source, hints))

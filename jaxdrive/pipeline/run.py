@@ -7,12 +7,12 @@ from typing import Any
 from jaxdrive.core.storage import StrPath
 from jaxdrive.data.summary import DatasetSummary
 from jaxdrive.pipeline.explain import Explanation, explain
-from jaxdrive.pipeline.overrides import DEFAULT_PRESET
 from jaxdrive.pipeline.prepare import prepare
 from jaxdrive.pipeline.report import report
 from jaxdrive.pipeline.train import Training, train
 from jaxdrive.runs.recipe import Recipe
 from jaxdrive.training.metrics import Evaluation
+from jaxdrive_datasets.hints import Hints
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,10 +25,16 @@ class Outcome:
 
 
 def run(
-    source: StrPath, out: StrPath, preset: str | Recipe = DEFAULT_PRESET, **overrides: Any
+    source: StrPath,
+    out: StrPath,
+    preset: str | Recipe | None = None,
+    *,
+    hints: Hints | None = None,
+    **overrides: Any,
 ) -> Outcome:
     """Takes what `train` takes. Scores the held-out frames, and explains every frame."""
-    training = train(source, out, preset, **overrides)
+    training = train(source, out, preset, hints=hints, **overrides)
     explanation = explain(out, source)
     written = report(out)
-    return Outcome(prepare(source), training, written.evaluation, explanation, written.report)
+    summary = prepare(source, hints=hints)
+    return Outcome(summary, training, written.evaluation, explanation, written.report)

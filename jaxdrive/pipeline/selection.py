@@ -11,6 +11,7 @@ from jaxdrive.core.storage import StrPath
 from jaxdrive.data.splits import Rows, rows_of
 from jaxdrive.data.summary import skip_warnings
 from jaxdrive.runs.run import Run
+from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.prepared import Dataset
 from jaxdrive_datasets.preparing import prepare_dataset
 
@@ -23,10 +24,13 @@ class Selection:
     warnings: list[str] = dataclasses.field(default_factory=list)
 
 
-def select(run: Run, source: StrPath | None) -> Selection:
+def select(run: Run, source: StrPath | None, hints: Hints | None = None) -> Selection:
     if source is None:
         return Selection("held-out", _training_dataset(run), rows_of(run.data.split.held_out))
-    dataset = prepare_dataset(source)
+    is_its_own = str(Path(source).expanduser().resolve()) == run.data.source
+    dataset = prepare_dataset(
+        source, run.data.hints if is_its_own and hints in (None, Hints()) else hints
+    )
     warnings = skip_warnings(dataset)
     if not run.data.dataset.startswith(dataset.layout) and dataset.road != run.view.crop:
         warnings.append(
@@ -40,9 +44,10 @@ def count_seen(run: Run, selection: Selection) -> int:
     if not Dataset.folder_of(run.data.dataset).is_dir():
         return 0
 
-    def identities(dataset: Dataset, rows: Rows) -> Iterator[tuple[str, float]]:
-        labelled = dataset.frames[["id", "steer"]][rows].tolist()
-        return ((name.rpartition("/")[2], steer) for name, steer in labelled)
+    def identities(dataset: Dataset, rows: Rows) -> Iterator[object]:
+        # Udacity's names are timestamps. CARLA's start again in each episode, so it has hashes.
+        labelled = dataset.frames[["image_hash", "id", "steer"]][rows].tolist()
+        return (hashed or (name.rpartition("/")[2], steer) for hashed, name, steer in labelled)
 
     split = run.data.split
     seen = set(identities(Dataset(run.data.dataset), rows_of(split.train + split.validation)))
@@ -54,7 +59,7 @@ def _training_dataset(run: Run) -> Dataset:
     if Dataset.folder_of(name).is_dir():
         return Dataset(name)
     require(
-        Path(source).exists() and prepare_dataset(source).name == name,
+        Path(source).exists() and prepare_dataset(source, run.data.hints).name == name,
         f"{run.folder} was trained on the dataset {name}, which is not under TFDS_DATA_DIR, and "
         f"its source {source} has moved or changed. Run `jaxdrive prepare` on the recording.",
     )

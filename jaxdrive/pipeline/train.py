@@ -1,33 +1,32 @@
 """Train a model on a source, or resume that training."""
 
 import dataclasses
-import functools
 import logging
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
+from jaxtyping import PyTree
 
+from jaxdrive.core.conventions import MAPS, SteerUnit
 from jaxdrive.core.devices import Hardware
+from jaxdrive.core.errors import require
 from jaxdrive.core.images import Crop
-from jaxdrive.core.progress import progress
 from jaxdrive.core.storage import StrPath
-from jaxdrive.data import batches
-from jaxdrive.data.augmentation import augment
+from jaxdrive.data import statistics
+from jaxdrive.data.balance import Draw
 from jaxdrive.data.pixels import Pixels
 from jaxdrive.data.splits import Rows, rows_of, split_frames
 from jaxdrive.data.summary import label_warnings, skip_warnings
-from jaxdrive.models.steering import SteeringModel
-from jaxdrive.pipeline.overrides import DEFAULT_PRESET, Overrides
+from jaxdrive.models.pretrained import load_encoder
+from jaxdrive.pipeline.fitting import finish_training
+from jaxdrive.pipeline.overrides import Overrides
 from jaxdrive.runs.curves import write_curves
 from jaxdrive.runs.presets import preset_named
 from jaxdrive.runs.recipe import Recipe, epochs_for
 from jaxdrive.runs.run import Run, TrainingData
-from jaxdrive.training.inference import Pass, compile_predictor
-from jaxdrive.training.loop import fit
-from jaxdrive.training.metrics import rmse
-from jaxdrive.training.step import Learner, TrainState
+from jaxdrive_datasets.hints import Hints
+from jaxdrive_datasets.prepared import Dataset, has_label
 from jaxdrive_datasets.preparing import prepare_dataset
 
 _log = logging.getLogger(__name__)
@@ -38,130 +37,127 @@ class Training:
     run: Path
     preset: str
     parameters: int
+    tasks: tuple[str, ...]  # the outputs that had labels to learn from
     train_frames: int  # seen in each epoch
-    epochs: int
+    epochs: int  # of all stages
     best_epoch: int
-    validation_rmse: float  # at the best epoch
+    validation_rmse: float | None  # of steering, at the best epoch
     frames_per_s: float
     warnings: list[str]
 
 
 def train(
-    source: StrPath, out: StrPath, preset: str | Recipe = DEFAULT_PRESET, **overrides: Any
+    source: StrPath,
+    out: StrPath,
+    preset: str | Recipe | None = None,
+    *,
+    hints: Hints | None = None,
+    **overrides: Any,
 ) -> Training:
     """Trains into the folder `out`. The same call resumes it, and does nothing once it is done.
 
     `overrides` are the fields of `jaxdrive.pipeline.overrides.Overrides`, such as `epochs`.
     """
-    hardware = Hardware.available()
+    hardware, hints, given = Hardware.available(), hints or Hints(), Overrides(**overrides)
     recipe = preset_named(preset) if isinstance(preset, str) else preset
-    recipe = _overridden(recipe, Overrides(**overrides)).checked()
+    dataset = prepare_dataset(source, hints)
+    recipe = _overridden(recipe or _default_recipe(dataset, hardware), given).checked()
+    recipe, encoder = _with_pretrained_encoder(recipe)
 
-    dataset = prepare_dataset(source)
-    split = split_frames(dataset.frames["drive"])
+    split = split_frames(dataset.frames["drive"], recipe.hold_out.find(dataset))
     rows = recipe.filters.apply(dataset.frames, rows_of(split.train))
     steer = dataset.frames["steer"][rows]
-    data = TrainingData(
-        source=str(Path(source).expanduser().resolve()),
-        dataset=dataset.name,
-        steer_unit=dataset.steer_unit,
-        has_speed=dataset.has_speed,
-        split=split,
-        steer_mean=float(steer.mean()),
-        # With a floor, for a recording that hardly steers.
-        steer_scale=max(float(np.sqrt(np.mean(steer**2))), 0.05),
-    )
-    recipe = dataclasses.replace(
-        recipe,
-        crop=recipe.crop or dataset.road,
-        epochs=recipe.epochs or epochs_for(len(rows)),
-        batch_size=min(recipe.batch_size, len(rows)),
-        precision=recipe.precision or ("float32" if hardware.cpu_tuned else "bfloat16"),
-    )
-    parameters = SteeringModel(recipe.layers).count_parameters(recipe.height, recipe.width)
+    draw = Draw(rows, steer, recipe.balance)
+    recipe = _settled(recipe, dataset, len(draw), hardware)
+    parameters = recipe.count_parameters()
+    tasks = _labelled_tasks(recipe, dataset, rows)
 
-    with Run.claim(out, recipe, data) as run, Pixels(dataset, run.view) as pixels:
-        _finish_training(run, pixels, rows, hardware)
-        history = run.checkpoints.history()
-        write_curves(run.folder, history.epochs)
+    with Pixels(dataset, recipe.view) as pixels:
+        counted = statistics.count(
+            pixels, rows, tasks, colours=bool(recipe.augmentation.pca_colour)
+        )
+        known = steer[np.isfinite(steer)]
+        data = TrainingData(
+            source=str(Path(source).expanduser().resolve()),
+            hints=hints,
+            dataset=dataset.name,
+            steer_unit=dataset.steer_unit,
+            has_speed=bool(has_label(dataset.frames[rows], "speed").any()),
+            has_command=dataset.has("command"),
+            split=split,
+            tasks=tasks,
+            steer_mean=counted.means.get("steer", 0.0),
+            # With a floor, for a recording that hardly steers.
+            steer_scale=max(float(np.sqrt(np.sum(known**2) / max(len(known), 1))), 0.05),
+            statistics=counted,
+        )
+        with Run.claim(out, recipe, data) as run:
+            finish_training(run, pixels, draw, encoder, hardware.holding(parameters, training=True))
+            history = run.checkpoints.history()
+            write_curves(run.folder, history.epochs)
     assert history.best
+    warnings = skip_warnings(dataset) + (label_warnings(known) if "steer" in tasks else [])
+    if recipe.two_stages and len(run.stages) == 1:
+        warnings.append("The source has labels for only one of two stages, so nothing was frozen.")
     return Training(
         run=run.folder,
         preset=recipe.name,
         parameters=parameters,
-        train_frames=len(rows),
+        tasks=tasks,
+        train_frames=len(draw),
         epochs=len(history.epochs),
         best_epoch=history.best.epoch,
         validation_rmse=history.best.validation_rmse,
         frames_per_s=history.frames / history.seconds,
-        warnings=skip_warnings(dataset) + label_warnings(steer),
+        warnings=warnings,
     )
+
+
+def _default_recipe(dataset: Dataset, hardware: Hardware) -> Recipe:
+    if not (labels := [it for it in ("command", "light", *MAPS) if dataset.has(it)]):
+        return preset_named("pilotnet")
+    name, where = ("mta-small", "a CPU") if hardware.cpu_tuned else ("mta", "an accelerator")
+    _log.info(f"The source has {labels[0]} labels, so the default preset on {where} is {name}")
+    return preset_named(name)
 
 
 def _overridden(recipe: Recipe, given: Overrides) -> Recipe:
-    def changed(config: Any, **fields: Any) -> Any:
-        return dataclasses.replace(config, **{k: v for k, v in fields.items() if v is not None})
+    changes = {
+        name.removeprefix("hold_out_"): value
+        for name, value in vars(given).items()
+        if value is not None
+    }
+    if isinstance(given.crop, tuple | list):
+        changes["crop"] = Crop(*given.crop)
+    return recipe.replace(**changes)
 
-    return changed(
-        recipe,
-        epochs=given.epochs,
-        seed=given.seed,
-        batch_size=given.batch_size,
-        precision=given.precision,
-        crop=Crop(*given.crop) if isinstance(given.crop, tuple | list) else given.crop,
-        optimiser=changed(recipe.optimiser, learning_rate=given.learning_rate),
-        filters=changed(recipe.filters, min_speed=given.min_speed, max_angle=given.max_angle),
+
+def _with_pretrained_encoder(recipe: Recipe) -> tuple[Recipe, PyTree]:
+    """The weights decide the encoder's form, width and depth."""
+    if not (recipe.network and recipe.network.pretrained):
+        return recipe, {}
+    encoder, variables = load_encoder(recipe.network.pretrained)
+    shape = {"base_width": encoder.base_width, "blocks": encoder.blocks}
+    return recipe.replace(encoder="post-activation", **shape), variables
+
+
+def _settled(recipe: Recipe, dataset: Dataset, train_frames: int, hardware: Hardware) -> Recipe:
+    return recipe.replace(
+        crop=recipe.crop or dataset.road,
+        augmentation=recipe.augmentation.for_source(in_town=dataset.steer_unit == SteerUnit.CARLA),
+        epochs=recipe.epochs or epochs_for(train_frames),
+        batch_size=min(recipe.batch_size, train_frames),
+        precision=recipe.precision or ("float32" if hardware.cpu_tuned else "bfloat16"),
     )
 
 
-def _finish_training(run: Run, pixels: Pixels, rows: Rows, hardware: Hardware) -> None:
-    recipe, frames, checkpoints = run.recipe, pixels.dataset.frames, run.checkpoints
-    assert recipe.epochs
-    size = recipe.batch_size
-    steps_per_epoch = batches.batch_count(rows, size)
-    steps = range(checkpoints.latest_step or 0, recipe.epochs * steps_per_epoch)
-    if not steps:
-        return
-    learner = Learner(
-        run.model.clone(dtype=recipe.precision),
-        recipe.optimiser.build(steps.stop),
-        functools.partial(augment, recipe.augmentation, run.data.steer_unit),
-        hardware.dividing(size),
+def _labelled_tasks(recipe: Recipe, dataset: Dataset, rows: Rows) -> tuple[str, ...]:
+    wanted = [task for task in recipe.outputs if getattr(recipe.loss_weights, task)]
+    frames = dataset.frames[rows]
+    tasks = tuple(task for task in wanted if has_label(frames, task).any())
+    require(
+        tasks,
+        f"{recipe.name} learns {', '.join(wanted) or 'nothing'}, and no training frame has such a "
+        "label. Choose another --preset; `jaxdrive prepare` counts the source's labels.",
     )
-    devices = f"{len(learner.hardware.devices)} x {hardware.devices[0].device_kind}"
-    _log.info(
-        f"{'Resuming' if steps.start else 'Training'} {recipe.name} on {len(rows):,} frames for "
-        f"{recipe.epochs} epochs in {recipe.precision}, on {devices}"
-    )
-
-    cameras = frames["has_camera"].shape[1] if recipe.augmentation.side_cameras else 1
-    blank = batches.blank(pixels, size, cameras)
-    loss_weights = {"steer": run.data.steer_scale**-2}
-    example = batches.blank(pixels, 1).observe()
-    state = hardware.run_once(learner.init, jax.random.key(recipe.seed), example, loss_weights)
-    state = learner.hardware.replicate(checkpoints.latest(like=state))
-    step = learner.hardware.data_parallel(learner.step, per_frame_results=False)
-    step = step.lower(state, blank).compile()
-
-    validation = rows_of(run.data.split.validation)
-    predictor = compile_predictor(run.model, learner.hardware)
-    predict = Pass(predictor, state.variables, pixels, validation, learner.hardware)
-
-    def validate(state: TrainState) -> float:
-        return rmse(predict(state.variables)["steer"], frames["steer"][validation])
-
-    stream = batches.shuffled(pixels, rows, size, cameras=cameras, seed=recipe.seed, steps=steps)
-    histories = fit(
-        step,
-        state,
-        stream,
-        steps_per_epoch=steps_per_epoch,
-        validate=validate,
-        checkpoints=checkpoints,
-    )
-    with progress("training", steps.stop * size, steps.start * size) as bar:
-        for number, history in enumerate(histories, steps.start + 1):
-            bar.update(size)
-            if number % steps_per_epoch == 0:
-                write_curves(run.folder, history.epochs)
-                bar.set_postfix(validation_rmse=history.epochs[-1].validation_rmse, refresh=False)
+    return tasks

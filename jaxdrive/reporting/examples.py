@@ -13,19 +13,20 @@ PER_GROUP = 6
 class Example(NamedTuple):
     group: str
     row: int
-    true: float
-    predicted: float
 
 
-def choose_examples(predicted: Values, true: Values, rows: Rows) -> list[Example]:
-    """Frames with the median, least and greatest error, apart in time so that they differ."""
-    error = np.abs(predicted - true)
+def choose_examples(predicted: Values | None, true: Values, rows: Rows) -> list[Example]:
+    """Frames with the median, least and greatest steering error, apart so that they differ."""
+    if predicted is None:
+        places = np.linspace(0, len(rows) - 1, min(PER_GROUP, len(rows)), dtype=int)
+        return [Example("Evenly spaced", row) for row in rows[places].tolist()]
+    error, rows = np.abs(predicted - true)[np.isfinite(true)], rows[np.isfinite(true)]
     ranks = {"Typical": np.abs(error - np.median(error)), "Best": error, "Worst": -error}
     spacing = max(len(rows) // (4 * PER_GROUP), 1)
     examples = []
     for group, rank in ranks.items():
         for _ in range(min(PER_GROUP, len(rows))):
             index = int(np.argmin(rank))
-            examples.append(Example(group, int(rows[index]), true[index], float(predicted[index])))
+            examples.append(Example(group, int(rows[index])))
             rank = np.where(np.abs(rows - rows[index]) < spacing, np.inf, rank)
     return examples

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -10,12 +11,15 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 from PIL import Image
 
+from jaxdrive.core.batch import Batch
+from jaxdrive.core.conventions import COMMANDS, DEPTH_RANGE, LIGHTS, MAPS
 from jaxdrive.core.images import decode
 from jaxdrive.data.splits import rows_of
 from jaxdrive.data.summary import summarise
 from jaxdrive.reporting import plots
 from jaxdrive.reporting.examples import Example
 from jaxdrive.reporting.overlay import overlay
+from jaxdrive.reporting.panels import PALETTE, attention_panels, map_panels
 from jaxdrive.runs.run import Run
 from jaxdrive.training.metrics import BASELINES, Evaluation
 from jaxdrive_datasets.prepared import Dataset
@@ -23,31 +27,38 @@ from jaxdrive_datasets.prepared import Dataset
 _LARGEST_PICTURE = (640, 640)
 
 
+class Shown(NamedTuple):
+    """What the page shows of one example."""
+
+    example: Example
+    frame: Batch
+    saliency: Float[np.ndarray, "height width"]
+    values: dict[str, np.ndarray]  # outputs, with classes in place of logits, and attention masks
+
+
 def render_page(
-    run: Run,
-    dataset: Dataset,
-    evaluation: Evaluation,
-    examples: Sequence[Example],
-    maps: Float[np.ndarray, "examples height width"],
+    run: Run, dataset: Dataset, evaluation: Evaluation, examples: Sequence[Shown]
 ) -> str:
-    """`evaluation` is of the held-out frames, and `maps` has one map for each example."""
+    """`evaluation` is of the held-out frames."""
     history, split, frames = run.checkpoints.history(), run.data.split, dataset.frames
     assert history.best
-    held_out = rows_of(split.held_out)
     groups: dict[str, list[dict[str, object]]] = {}
-    for example, raw in zip(examples, maps, strict=True):
-        frame = decode(dataset.image(example.row))
-        frame.thumbnail(_LARGEST_PICTURE)
-        picture = _jpeg(overlay(frame, raw, run.view.crop))
-        shown = {"id": frames["id"][example.row], "picture": picture, "blank": not raw.any()}
-        groups.setdefault(example.group, []).append(example._asdict() | shown)
+    for shown in examples:
+        groups.setdefault(shown.example.group, []).append(_example(run, dataset, shown))
+
+    figures = {}
+    if dataset.has("steer"):
+        figures["histogram"] = _png(plots.steering_histogram(frames["steer"], dataset.steer_unit))
+    if evaluation.predictions is not None:
+        rows = rows_of(split.held_out)
+        over_time = plots.steering_over_time(frames["steer"][rows], evaluation.predictions, rows)
+        figures["over_time"] = _png(over_time)
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    true = frames["steer"][held_out]
     return environment.get_template("report.html.jinja").render(
         run=run,
         summary=summarise(dataset),
@@ -57,10 +68,47 @@ def render_page(
         train_frames=len(run.recipe.filters.apply(frames, rows_of(split.train))),
         validation_frames=len(rows_of(split.validation)),
         groups=groups,
-        histogram=_png(plots.steering_histogram(frames["steer"], dataset.steer_unit)),
-        curves=_png(plots.learning_curves(history.epochs, history.best)),
-        over_time=_png(plots.steering_over_time(true, evaluation.predictions, held_out)),
+        palette=PALETTE,
+        depth_range=DEPTH_RANGE,
+        curves={
+            task: _png(plots.learning_curves(history.epochs, history.best, task))
+            for task in run.data.tasks
+        },
+        figures=figures,
     )
+
+
+def _example(run: Run, dataset: Dataset, shown: Shown) -> dict[str, object]:
+    (_, row), frame, saliency, values = shown
+    whole = decode(dataset.image(row))
+    whole.thumbnail(_LARGEST_PICTURE)
+
+    def text(task: str, value: Any) -> str:
+        return LIGHTS[value] if task == "light" else f"{value:{'+' if task == 'steer' else ''}.3f}"
+
+    return {
+        "id": dataset.frames["id"][row],
+        "picture": _jpeg(overlay(whole, saliency, run.view.crop)),
+        "blank": not saliency.any(),
+        "command": COMMANDS[frame.command] if run.data.has_command else None,
+        "outputs": [
+            (
+                task,
+                frame.has_label[task] and text(task, frame.labels[task]),
+                text(task, values[task]),
+            )
+            for task in run.data.tasks
+            if task not in MAPS
+        ],
+        "maps": [(caption, _lossless(it)) for caption, it in map_panels(values, frame)],
+        "masks": [(caption, _jpeg(it)) for caption, it in attention_panels(values, frame)],
+    }
+
+
+def _lossless(picture: Image.Image) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG")
+    return _data_url("png", buffer)
 
 
 def _png(figure: Figure) -> str:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxdrive.data.splits import Rows
-from jaxdrive.training.history import Epoch
+from jaxdrive.training.history import Epoch, Losses
 from jaxdrive.training.metrics import Values
 
 _GREY, _BLUE = "#59636e", "#0969da"
@@ -16,17 +16,25 @@ _GREY, _BLUE = "#59636e", "#0969da"
 
 def steering_histogram(steer: Values, unit: str) -> Figure:
     figure, axes = _plot(5.2, f"steering ({unit}; right is positive)", "frames")
+    steer = steer[np.isfinite(steer)]
     reach = np.abs(steer).max() or 1
     axes.hist(steer, bins=61, range=(-reach, reach), color=_BLUE, log=True)
     return figure
 
 
-def learning_curves(epochs: Sequence[Epoch], best: Epoch) -> Figure:
-    figure, axes = _plot(5.2, "epoch", "RMSE")
+def learning_curves(epochs: Sequence[Epoch], best: Epoch, task: str) -> Figure:
+    def curve(losses: list[Losses]) -> np.ndarray:
+        return np.array([it.get(task, np.nan) for it in losses]) ** (0.5 if task == "steer" else 1)
+
+    figure, axes = _plot(5.2, "epoch", "steering RMSE" if task == "steer" else f"{task} loss")
     numbers = [it.epoch for it in epochs]
-    axes.plot(numbers, [it.train_rmse for it in epochs], ".-", color=_GREY, label="training")
-    axes.plot(numbers, [it.validation_rmse for it in epochs], ".-", color=_BLUE, label="validation")
-    axes.plot(best.epoch, best.validation_rmse, "o", color=_BLUE, mfc="none", ms=11, label="kept")
+    axes.plot(numbers, curve([it.train for it in epochs]), ".-", color=_GREY, label="training")
+    axes.plot(
+        numbers, curve([it.validation for it in epochs]), ".-", color=_BLUE, label="validation"
+    )
+    axes.plot(
+        best.epoch, curve([best.validation]), "o", color=_BLUE, mfc="none", ms=11, label="kept"
+    )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False)

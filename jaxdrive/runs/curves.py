@@ -1,6 +1,5 @@
 """A run's learning curves, for spreadsheets and for TensorBoard."""
 
-import dataclasses
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,15 +14,28 @@ from jaxdrive.training.history import Epoch
 
 def write_curves(folder: Path, epochs: Sequence[Epoch]) -> None:
     """Rewrites both from the checkpointed history, so a resumed run has no repeated points."""
-    header = [field.name for field in dataclasses.fields(Epoch)]
-    table = [header, *map(dataclasses.astuple, epochs)]
-    write_text(folder / "curves.csv", "".join(",".join(map(str, row)) + "\n" for row in table))
+    points = [_points(epoch) for epoch in epochs]
+    curves = list(dict.fromkeys(curve for it in points for curve in it))
+    table = [["epoch", "step", *(f"{frames}_{measure}" for measure, frames in curves)]]
+    for epoch, values in zip(epochs, points, strict=True):
+        table.append(
+            [str(it) for it in (epoch.epoch, epoch.step, *(values.get(c, "") for c in curves))]
+        )
+    write_text(folder / "curves.csv", "".join(",".join(row) + "\n" for row in table))
 
     board = folder / "tensorboard"
     shutil.rmtree(board, ignore_errors=True)
     board.mkdir()
     writer = EventsWriter(str(board / "events"))
-    for epoch in epochs:
-        for name, value in [("train", epoch.train_rmse), ("validation", epoch.validation_rmse)]:
-            writer.write_event(Event(step=epoch.step, summary=scalar(f"rmse/{name}", value)))
+    for epoch, values in zip(epochs, points, strict=True):
+        for (measure, frames), value in values.items():
+            writer.write_event(Event(step=epoch.step, summary=scalar(f"{measure}/{frames}", value)))
     writer.close()
+
+
+def _points(epoch: Epoch) -> dict[tuple[str, str], float]:
+    """By what was measured, and on which frames."""
+    points = {("rmse", "train"): epoch.train_rmse, ("rmse", "validation"): epoch.validation_rmse}
+    for frames, losses in [("train", epoch.train), ("validation", epoch.validation)]:
+        points |= {(f"{task}_loss", frames): it for task, it in losses.items() if task != "steer"}
+    return {curve: value for curve, value in points.items() if value is not None}

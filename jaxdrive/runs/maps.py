@@ -37,7 +37,7 @@ class MapsKey:
 
 
 class Maps(Mapping[str, Float[np.ndarray, "height width"]]):
-    """Raw float32 maps by frame id, read from disk one at a time."""
+    """Raw maps by frame id, read from disk one at a time: float32, unless they need float64."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -53,7 +53,8 @@ class Maps(Mapping[str, Float[np.ndarray, "height width"]]):
         """An id may be bytes, as TFDS gives it, and a timestamp may be an integer."""
         name = frame_id.decode() if isinstance(frame_id, bytes) else str(frame_id)
         record = self._records[self._row_of[name]]
-        return record["values"].astype(np.float32) * np.float32(record["scale"])
+        dtype = np.float32 if not record["scale"] or 1e-30 < record["scale"] < 1e30 else np.float64
+        return record["values"].astype(dtype) * dtype(record["scale"])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._row_of)
@@ -109,7 +110,8 @@ def fill_store(
             file.write(header.getvalue())
         for maps in maps_from(done):
             records = np.empty(len(maps.scale), record)
-            records["scale"], records["values"] = maps.scale, maps.values
+            records["scale"] = np.ldexp(maps.scale.astype(np.float64), maps.exponent)
+            records["values"] = maps.values
             file.write(records.data)
 
     rate = (len(ids) - done) / (time.perf_counter() - started)

@@ -1,40 +1,88 @@
 """A recipe says how to train. It holds no fact about any dataset."""
 
 import dataclasses
-from typing import Literal
+import math
+from typing import Any, Literal
 
+import jax
 import pydantic
 
+from jaxdrive.core.batch import Observation
 from jaxdrive.core.errors import InputError, require
-from jaxdrive.core.images import Crop
+from jaxdrive.core.images import Crop, View
 from jaxdrive.data.augmentation import Augmentation
-from jaxdrive.data.splits import Filters
+from jaxdrive.data.splits import Filters, HoldOut
 from jaxdrive.models.layers import Layer
+from jaxdrive.models.multitask import MultiTaskModel, Network, Part
+from jaxdrive.models.steering import SteeringModel
+from jaxdrive.training.losses import LossWeights
 from jaxdrive.training.optimiser import Optimiser
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """A variant of one is `dataclasses.replace(recipe, ...)`. A run fills in each None."""
+    """A variant of one is `recipe.replace(...)`. A run fills in what depends on its source."""
 
     name: str
-    layers: tuple[Layer, ...]
+    # The model: a list of layers that steers, or a multi-task network.
+    layers: tuple[Layer, ...] = ()
+    network: Network | None = None
     height: int
     width: int
     crop: Crop | None = None  # None: where the source's camera sees the road
     optimiser: Optimiser = dataclasses.field(default_factory=Optimiser)
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
     filters: Filters = dataclasses.field(default_factory=Filters)
+    hold_out: HoldOut = dataclasses.field(default_factory=HoldOut)
+    balance: float | None = None  # An epoch takes at most this many mean bins from a steering bin.
+    loss_weights: LossWeights = dataclasses.field(default_factory=LossWeights)
+    two_stages: bool = False  # perception first; then driving, on the frozen encoder
+    frozen: tuple[Part, ...] = ()
     batch_size: int = 32
     epochs: int | None = None  # None: as `epochs_for` says
     seed: int = 0
     precision: Literal["float32", "bfloat16"] | None = None  # None: bfloat16 on an accelerator
 
     def __post_init__(self) -> None:
-        for name in ("height", "width", "batch_size", "epochs"):
+        for name in ("height", "width", "batch_size", "epochs", "balance"):
             value = getattr(self, name)
-            require(value is None or value > 0, f"{name} is {value}. Give 1 or more.")
+            require(value is None or 0 < value < math.inf, f"{name} is {value}. Give 1 or more.")
         require(0 <= self.seed < 2**32, f"The seed is {self.seed}. Give 0 to {2**32 - 1}.")
+        require(bool(self.layers) != bool(self.network), "Give a recipe layers or a network.")
+        require(
+            self.network or not (self.two_stages or self.frozen),
+            f"{self.name} is a list of layers, which has no encoder to freeze.",
+        )
+
+    def replace(self, **changes: Any) -> "Recipe":
+        """Like `dataclasses.replace`, and a name may also be a field of one of the settings here.
+
+        So `attention="none"` changes the network, and `learning_rate=1e-4` the optimiser.
+        """
+        own = {name: changes.pop(name) for name in list(changes) if name in vars(self)}
+        for group, settings in (vars(self) | own).items():
+            if names := changes.keys() & getattr(settings, "__dataclass_fields__", ()):
+                own[group] = dataclasses.replace(settings, **{it: changes.pop(it) for it in names})
+        require(
+            not changes, f"{self.name} has no setting {', '.join(changes)}. Use another preset."
+        )
+        return dataclasses.replace(self, **own)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.network.outputs if self.network else ("steer",)
+
+    @property
+    def view(self) -> View:
+        assert self.crop
+        return View(self.crop, self.height, self.width)
+
+    def count_parameters(self) -> int:
+        """Computes nothing, so it is also a quick check that the model fits its image."""
+        model = MultiTaskModel(self.network) if self.network else SteeringModel(self.layers)
+        example = Observation.blank(self.height, self.width)
+        shapes = jax.eval_shape(lambda: model.init(jax.random.key(0), example))
+        return sum(leaf.size for leaf in jax.tree.leaves(shapes["params"]))
 
     def checked(self) -> "Recipe":
         """As a run will store it: NumPy numbers become Python's, and misspelt names are refused."""

@@ -14,17 +14,23 @@ import numpy as np
 import pydantic
 from jaxtyping import PyTree
 
+from jaxdrive.core.batch import Observation
 from jaxdrive.core.conventions import SteerUnit
 from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.images import View
 from jaxdrive.core.storage import StrPath, claim, digest, read_manifest, write_json
 from jaxdrive.data.splits import Split
+from jaxdrive.data.statistics import Statistics
+from jaxdrive.models.activations import with_activations
+from jaxdrive.models.multitask import LAST_STAGE, TOP_SPEED, MultiTaskModel
 from jaxdrive.models.steering import SteeringModel
 from jaxdrive.runs.recipe import Recipe, first_problem
+from jaxdrive.runs.stages import Stage, stages_of
 from jaxdrive.training.checkpoints import Checkpoints
 from jaxdrive.training.history import Epoch
+from jaxdrive_datasets.hints import Hints
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
 _RECORDED_PACKAGES = (
     *("jaxdrive", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint"),
@@ -41,6 +47,10 @@ class TrainingData:
     split: Split
     steer_mean: float  # of the frames that train
     steer_scale: float
+    tasks: tuple[str, ...] = ("steer",)  # that have labels. No other output is trained or shown.
+    has_command: bool = False
+    statistics: Statistics = dataclasses.field(default_factory=Statistics)
+    hints: Hints = dataclasses.field(default_factory=Hints)  # that the source was read with
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +61,10 @@ class Weights:
     @functools.cached_property
     def digest(self) -> str:
         return digest(*(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(self.variables)))
+
+    @property
+    def size(self) -> int:
+        return sum(leaf.size for leaf in jax.tree.leaves(self.variables))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,20 +95,60 @@ class Run:
                 earlier = cls.open(run.folder)
                 earlier._require_same_as(run)
                 run = dataclasses.replace(
-                    earlier, data=dataclasses.replace(earlier.data, source=data.source)
+                    earlier,
+                    data=dataclasses.replace(earlier.data, source=data.source, hints=data.hints),
                 )
             write_json(run.folder / MANIFEST, {"format": FORMAT, **run._as_json()})
             yield run
 
     @property
     def view(self) -> View:
-        assert self.recipe.crop
-        return View(self.recipe.crop, self.recipe.height, self.recipe.width)
+        return self.recipe.view
 
     @property
-    def model(self) -> SteeringModel:
+    def stages(self) -> list[Stage]:
+        return stages_of(self.recipe, self.data.tasks)
+
+    @property
+    def epochs(self) -> int:
+        """Of all stages."""
+        assert self.recipe.epochs
+        return self.recipe.epochs * len(self.stages)
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        weights = self.recipe.loss_weights.in_source_units(self.data.steer_scale, self._top_speed)
+        return {task: weights[task] for task in self.data.tasks}
+
+    @property
+    def model(self) -> SteeringModel | MultiTaskModel:
         """In float32, whatever it trained in, so that scores and maps do not depend on that."""
-        return SteeringModel(self.recipe.layers, self.data.steer_scale)
+        return self.model_for(Stage(self.data.tasks, frozen=()))
+
+    def model_for(self, stage: Stage) -> SteeringModel | MultiTaskModel:
+        recipe, data = self.recipe, self.data
+        if not recipe.network:
+            return SteeringModel(recipe.layers, data.steer_scale)
+        return MultiTaskModel(
+            recipe.network,
+            outputs=stage.tasks,
+            frozen=stage.frozen,
+            steer_scale=data.steer_scale,
+            steer_range=max(data.statistics.peaks.get("steer", 0), 1.0),
+            top_speed=self._top_speed,
+            reads_speed=data.has_speed,
+            commands=data.statistics.commands,
+        )
+
+    @property
+    def saliency_target(self) -> str:
+        """The value of `read` whose convolutions a map follows. All heads share the encoder's."""
+        return LAST_STAGE if self.recipe.network else "steer"
+
+    def read(self, variables: PyTree, observation: Observation) -> dict[str, jax.Array]:
+        """The trained outputs and the named activations, together."""
+        outputs, activations = with_activations(self.model, variables, observation)
+        return outputs | activations
 
     @property
     def checkpoints(self) -> Checkpoints:
@@ -102,9 +156,17 @@ class Run:
 
     def best_weights(self) -> Weights:
         """Those with the lowest error on the validation frames."""
-        if best := self.checkpoints.history().best:
+        best = self.checkpoints.history().best
+        if best and best.stage == len(self.stages) - 1:
             return Weights(self.checkpoints.variables(best.step), best)
-        raise InputError(f"{self.folder} has not finished an epoch. Run its `train` command again.")
+        stage = " of its last stage" if len(self.stages) > 1 else ""
+        raise InputError(
+            f"{self.folder} has not finished an epoch{stage}. Run its `train` command again."
+        )
+
+    @property
+    def _top_speed(self) -> float:
+        return max(self.data.statistics.peaks.get("speed", 0), TOP_SPEED)
 
     def _as_json(self) -> dict[str, Any]:
         return _SCHEMA.dump_python(self, mode="json", exclude={"folder"})

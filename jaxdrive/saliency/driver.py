@@ -1,4 +1,4 @@
-"""Turns a method for one frame into a compiled pass over batches and devices."""
+"""Turns a method into a function of one frame, which `Hardware.compile_map` can take."""
 
 import functools
 from collections.abc import Callable
@@ -6,29 +6,29 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float, Float16
+from jaxtyping import Float, Float16, Int
 
 from jaxdrive.core.batch import AnyArray, Batch, Observation
-from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
-from jaxdrive.saliency.vbp import visual_backprop
+from jaxdrive.saliency.vbp import RawMap, raw_visual_backprop
 
 # (the function to explain, one image) -> a raw map
-Method = Callable[[Callable[[Array], Array], Array], Float[Array, "height width"]]
-# (variables, observation) -> outputs by task
+Method = Callable[[Callable[[Array], Array], Array], RawMap]
+# (variables, observation) -> outputs and activations by name
 Apply = Callable[[Any, Observation], Any]
 
 METHODS: dict[str, Method] = {
-    "vbp": visual_backprop,
-    "vbp-transposed": functools.partial(visual_backprop, upsampling="transposed"),
+    "vbp": raw_visual_backprop,
+    "vbp-transposed": functools.partial(raw_visual_backprop, upsampling="transposed"),
 }
 
 
 class ScaledMap(NamedTuple):
-    """The raw map is `values * scale`. At half precision it costs half the transfer and disk."""
+    """`values * scale * 2 ** exponent`. At half precision it costs half the transfer and disk."""
 
     values: Float16[AnyArray, "*batch height width"]  # from -1 to 1
     scale: Float[AnyArray, "*batch"]
+    exponent: Int[AnyArray, "*batch"]
 
 
 def method_named(name: str) -> Method:
@@ -36,17 +36,17 @@ def method_named(name: str) -> Method:
     return METHODS[name]
 
 
-def compile_explainer(method: Method, apply: Apply, target: str, hardware: Hardware) -> Any:
-    """A jitted function from `(variables, batch)` to the batch's `ScaledMap`."""
-
+def frame_explainer(method: Method, apply: Apply, target: str) -> Callable[[Any, Batch], ScaledMap]:
     def explain_frame(variables: Any, frame: Batch) -> ScaledMap:
         observation = frame.observe()
 
         def forward(image: Array) -> Array:
             return apply(variables, observation._replace(image=image))[target]
 
-        raw = method(forward, jnp.asarray(observation.image))
+        raw, exponent = method(forward, jnp.asarray(observation.image))
         scale = jnp.abs(raw).max()
-        return ScaledMap((raw / jnp.where(scale > 0, scale, 1)).astype(jnp.float16), scale)
+        return ScaledMap(
+            (raw / jnp.where(scale > 0, scale, 1)).astype(jnp.float16), scale, exponent
+        )
 
-    return hardware.compile_map(explain_frame)
+    return explain_frame

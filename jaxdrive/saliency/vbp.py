@@ -1,12 +1,12 @@
 """VisualBackProp (Bojarski et al. 2016)."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxdrive.core.batch import AnyArray
 from jaxdrive.core.errors import require
@@ -15,6 +15,14 @@ from jaxdrive.saliency.trail import Activation, follow
 
 Map = Float[Array, "_rows _columns"]
 Upsampling = Literal["auto", "transposed", "banded"]
+_FLOAT32_EXPONENTS = 100  # leaves room for a map's weaker pixels, and for sums over them
+
+
+class RawMap(NamedTuple):
+    """`values * 2 ** exponent`. Dozens of layers' product can leave the range of float32."""
+
+    values: Float[Array, "height width"]
+    exponent: Int[Array, ""]
 
 
 def visual_backprop(
@@ -29,22 +37,41 @@ def visual_backprop(
     over that layer's input by an all-ones transposed convolution. `upsampling` says how that is
     computed: by `lax.conv_transpose`, or by two banded matrices, which a CPU prefers. The results
     are the same, and "auto" decides when the function is compiled.
+
+    A map whose peak is beyond 2 ** ±100 is scaled to there; `raw_visual_backprop` keeps its scale.
     """
+    values, exponent = raw_visual_backprop(forward, image, upsampling=upsampling)
+    return values * _power_of_two(jnp.clip(exponent, -_FLOAT32_EXPONENTS, _FLOAT32_EXPONENTS))
+
+
+def raw_visual_backprop(
+    forward: Callable[[Array], Any],
+    image: Float[AnyArray, "height width channels"],
+    *,
+    upsampling: Upsampling = "auto",
+) -> RawMap:
     require(
         image.ndim == 3,
         f"Expected one image of shape (height, width, channels), not {image.shape}. "
         "Use jax.vmap for a batch.",
     )
     upsample = {"auto": _by_platform, "transposed": _transposed, "banded": _banded}[upsampling]
-    mask = None
+    mask, exponent = None, jnp.int32(0)
     for step in reversed(follow(forward, jnp.asarray(image))):
         if isinstance(step, Activation):
             mask = _channel_mean(step) if mask is None else mask * _channel_mean(step)
+            _, excess = jnp.frexp(lax.stop_gradient(mask).max())
+            mask, exponent = mask * _power_of_two(-excess), exponent + excess
         elif mask is not None:
             mask = upsample(mask, step)
     require(mask is not None, "VisualBackProp needs a convolution followed by an activation.")
     assert mask is not None
-    return mask
+    return RawMap(mask, exponent)
+
+
+def _power_of_two(exponent: Int[Array, ""]) -> Float[Array, ""]:
+    """Exact, so that rescaling rounds nothing."""
+    return lax.bitcast_convert_type((exponent + 127) << 23, jnp.float32)
 
 
 def _channel_mean(activation: Activation) -> Map:

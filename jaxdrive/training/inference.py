@@ -1,7 +1,7 @@
 """Running a compiled function of `(variables, batch)` over a dataset's rows."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import flax.linen as nn
@@ -20,18 +20,27 @@ class Pass:
     """A function over some rows, in their order. Making one compiles it; no image is read yet."""
 
     def __init__(
-        self, jitted: Any, variables: PyTree, pixels: Pixels, rows: Rows, hardware: Hardware
+        self,
+        jitted: Any,
+        variables: PyTree,
+        pixels: Pixels,
+        rows: Rows,
+        hardware: Hardware,
+        tasks: Collection[str] = (),  # whose labels the function reads
     ) -> None:
-        self._pixels, self._rows, self._hardware = pixels, rows, hardware
-        self._size = hardware.inference_batch_size(len(rows))
-        self._compiled = jitted.lower(variables, batches.blank(pixels, self._size)).compile()
+        self._pixels, self._rows, self._hardware, self._tasks = pixels, rows, hardware, tasks
+        self._size = hardware.inference_batch_size(
+            len(rows), pixels.view.height * pixels.view.width
+        )
+        blank = batches.blank(pixels, self._size, tasks=tasks)
+        self._compiled = jitted.lower(variables, blank).compile()
 
     def stream(self, variables: PyTree, start: int = 0) -> Iterator[PyTree]:
         """Each batch's results as NumPy arrays, without the padding, in constant memory."""
         variables = self._hardware.replicate(variables)
         # Rounding depends on a frame's place in its batch, so a resumed pass keeps the places.
         skip = start % self._size
-        loaded = batches.in_order(self._pixels, self._rows[start - skip :], self._size)
+        loaded = batches.in_order(self._pixels, self._rows[start - skip :], self._size, self._tasks)
         dispatched = ((self._compiled(variables, it), it.is_real.sum()) for it in loaded)
         for results, count in running_ahead(dispatched):
             yield jax.tree.map(operator.itemgetter(slice(skip, count)), jax.device_get(results))
@@ -42,8 +51,12 @@ class Pass:
         return jax.tree.map(lambda *parts: np.concatenate(parts), *self.stream(variables))
 
 
-def compile_predictor(model: nn.Module, hardware: Hardware) -> Any:
+def compile_predictor(
+    model: nn.Module, hardware: Hardware, keep: Callable[[Any, Batch], Any]
+) -> Any:
+    """Gives `keep(outputs, frame)` for each frame, so that maps need not leave the device."""
+
     def predict(variables: PyTree, frame: Batch) -> Any:
-        return model.apply(variables, frame.observe())
+        return keep(model.apply(variables, frame.observe()), frame)
 
     return hardware.compile_map(predict)

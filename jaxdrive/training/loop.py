@@ -11,7 +11,7 @@ from jaxdrive.core.batch import Batch
 from jaxdrive.core.devices import running_ahead
 from jaxdrive.core.errors import InputError
 from jaxdrive.training.checkpoints import Checkpoints
-from jaxdrive.training.history import History
+from jaxdrive.training.history import History, Losses
 from jaxdrive.training.step import Tallies, TrainState
 
 Step = Callable[[TrainState, Batch], tuple[TrainState, Tallies]]
@@ -29,8 +29,9 @@ def fit(
     batches: Iterable[Batch],
     *,
     steps_per_epoch: int,
-    validate: Callable[[TrainState], float],
+    validate: Callable[[TrainState], Losses],
     checkpoints: Checkpoints,
+    stage: int = 0,
 ) -> Iterator[History]:
     """Carries on from `state`, which is the latest in `checkpoints`. Yields after every step."""
     history = checkpoints.history()
@@ -50,8 +51,10 @@ def fit(
             "with a lower --learning-rate, or with --precision float32 if it was bfloat16."
         )
 
-    steps = running_ahead(_steps(step, state, batches))
-    for number, (before, after, on_device, frames) in enumerate(steps, int(state.step) + 1):
+    weights = jax.tree.map(float, state.loss_weights)
+    steps = enumerate(running_ahead(_steps(step, state, batches), depth=1), int(state.step) + 1)
+    del state  # A large model's is hundreds of megabytes.
+    for number, (before, after, on_device, frames) in steps:
         tallies = jax.tree.map(float, jax.device_get(on_device))
         for name, (total, _) in tallies.items():
             if not math.isfinite(total):
@@ -59,11 +62,16 @@ def fit(
                 stop(f"{what} is {total}", number)
         if number == 1 or time.perf_counter() - last_saved > SECONDS_BETWEEN_SAVES:
             save(before)  # A finite loss vouches for the weights that gave it, and no later ones.
-        history.add_step(tallies, frames)
+        history.add_step({task: it for task, it in tallies.items() if task in weights}, frames)
         if number % steps_per_epoch == 0:
-            if not math.isfinite(error := validate(after)):
+            losses = validate(after)
+            # Alone, a task needs no weight, and its error keeps its own unit.
+            error = sum(
+                it * (weights[task] if len(losses) > 1 else 1) for task, it in losses.items()
+            )
+            if not math.isfinite(error):
                 stop(f"the validation error is {error}", number)
-            history.end_epoch(number, error)
+            history.end_epoch(number, stage, losses, float(error))
             save(after)
         yield history
 

@@ -9,7 +9,9 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float, Shaped
 
+from jaxdrive.core.results import optional
 from jaxdrive.data.summary import label_warnings
+from jaxdrive.training.task_metrics import Classification, CommandErrors, Regression
 
 Values = Float[np.ndarray, "frames"]
 
@@ -27,25 +29,35 @@ class Scores:
     relative_error: float  # share of frames off by more than a tenth of the true steering
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Evaluation:
+    """A task is None if the model never learnt it, or if these frames have no label for it."""
+
     frames: int
     steer_unit: str
-    steer: Scores
-    baselines: dict[str, Scores]  # keyed as BASELINES is
+    steer: Scores | None = optional()
+    baselines: dict[str, Scores] | None = optional()  # of steering, keyed as BASELINES is
+    throttle: Regression | None = optional()
+    brake: Regression | None = optional()
+    commands: dict[str, CommandErrors] | None = optional()
+    speed: Regression | None = optional()  # m/s
+    light: Classification | None = optional()
+    segmentation: Classification | None = optional()
+    depth: Regression | None = optional()  # metres
     warnings: list[str]
-    predictions: Values = dataclasses.field(repr=False, compare=False)
+    predictions: Values | None = dataclasses.field(default=None, repr=False, compare=False)
 
 
 def compare(
-    predicted: Values, frames: Shaped[np.ndarray, "frames"], training_mean: float, unit: str
+    steer: Values, frames: Shaped[np.ndarray, "frames"], training_mean: float, unit: str
 ) -> Evaluation:
-    """Scores predictions beside the baselines, and says so if they are no better."""
-    true, speed = frames["steer"], frames["speed"]
+    """Scores steering beside the baselines, and says so if it is no better."""
+    known = np.isfinite(frames["steer"])
+    predicted, true, speed = steer[known], frames["steer"][known], frames["speed"][known]
     model = score(predicted, true, speed)
     baselines = {
-        name: score(np.full(len(true), steer), true, speed)
-        for name, steer in [("zero", 0.0), ("mean", training_mean)]
+        name: score(np.full(len(true), constant), true, speed)
+        for name, constant in [("zero", 0.0), ("mean", training_mean)]
     }
     warnings = label_warnings(true) + [
         f"The model does not beat the baseline that is {BASELINES[name]}: "
@@ -57,7 +69,14 @@ def compare(
         warnings.append(
             f"The model gives one angle, about {predicted.mean():.4f}, for every frame."
         )
-    return Evaluation(len(true), unit, model, baselines, warnings, predicted)
+    return Evaluation(
+        frames=len(frames),
+        steer_unit=unit,
+        steer=model,
+        baselines=baselines,
+        warnings=warnings,
+        predictions=steer,
+    )
 
 
 def score(predicted: Values, true: Values, speed: Values) -> Scores:
@@ -65,16 +84,12 @@ def score(predicted: Values, true: Values, speed: Values) -> Scores:
     error = np.abs(predicted - true)
     weighted = (error * np.abs(speed))[np.isfinite(speed)]
     return Scores(
-        rmse=rmse(predicted, true),
+        rmse=float(np.sqrt(np.mean(error**2))),
         mae=float(error.mean()),
         speed_weighted_mae=float(weighted.mean()) if weighted.size else None,
         quantised_error=float(np.mean(_direction(predicted) != _direction(true))),
         relative_error=float(np.mean(error > RELATIVE_TOLERANCE * np.abs(true))),
     )
-
-
-def rmse(predicted: Values, true: Values) -> float:
-    return float(np.sqrt(np.mean(np.square(predicted.astype(np.float64) - true))))
 
 
 def _direction(steer: Values) -> Values:

@@ -44,7 +44,7 @@ class Learner:
     augment: Callable[[PRNGKeyArray, Batch], Batch]
     hardware: Hardware
     class_weights: ClassWeights = dataclasses.field(default_factory=dict)
-    fixed: frozenset[str] = frozenset()  # the model's own modules whose weights must not move
+    trains: Callable[[str], bool] = lambda _: True  # of a module of the model's, by its name
 
     def init(
         self, key: PRNGKeyArray, example: Observation, loss_weights: Mapping[str, Any]
@@ -70,7 +70,7 @@ class Learner:
             {t: it.sum(dtype=jnp.float32) for t, it in batch.has_label.items()}, DEVICE_AXIS
         )
 
-        fixed = {name: state.params[name] for name in self.fixed}
+        fixed = {name: it for name, it in state.params.items() if not self.trains(name)}
 
         def share_of_loss(params: PyTree, frames: Any) -> tuple[Array, Any]:
             forward = functools.partial(self._forward, state._replace(params=params | fixed))
@@ -80,7 +80,7 @@ class Learner:
             # Every frame holds the same statistics: those of the whole batch.
             return jnp.stack(terms).sum(), (sums, jax.tree.map(lambda x: x[0], statistics))
 
-        differentiate = functools.partial(jax.grad(share_of_loss, has_aux=True), state.params)
+        differentiate = functools.partial(self.hardware.grad(share_of_loss), state.params)
         if state.statistics:  # They couple the frames, which must then go through together.
             gradient, (sums, statistics) = differentiate(frames)
         else:

@@ -1,0 +1,1 @@
+"""Readers of CARLA recordings, and the codes that its versions use."""

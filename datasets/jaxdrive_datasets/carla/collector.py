@@ -1,0 +1,69 @@
+"""Episodes from CARLA 0.8's data-collector, such as those of CARLA100."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from jaxdrive_datasets.carla import codes
+from jaxdrive_datasets.carla.measurements import number, numbered, read_each, read_json
+from jaxdrive_datasets.recording import (
+    NO_TIME,
+    BadRowError,
+    Frame,
+    LabelMap,
+    Layout,
+    Recording,
+    Scene,
+    Skipped,
+)
+
+_MEASUREMENTS = r"measurements_(\d+)\.json"
+
+
+def read(recording: Recording) -> Iterator[Frame | Skipped]:
+    folder, names, _ = recording
+    files = numbered(names, _MEASUREMENTS)
+    if names & {"bad", "bad_episode"}:
+        return (Skipped(name, "post-processing marked its episode as bad") for name, _ in files)
+    kinds = {name.partition("_")[0] for name in names}
+    centre = "Camera" if "CameraRGB" in kinds and "CentralRGB" not in kinds else "Central"
+    weather = _weather(recording)
+
+    def frame(digits: str, measured: Any) -> Frame:
+        def picture(kind: str) -> str | None:
+            return f"{kind}_{digits}.png" if kind in kinds else None
+
+        def label_map(kind: str, encoding: str) -> LabelMap | None:
+            return LabelMap(path, encoding) if (path := picture(centre + kind)) else None
+
+        # `steer_noise` and its like are what the car was given, not what the expert chose.
+        steer, throttle, brake = (number(measured, it) for it in ("steer", "throttle", "brake"))
+        scene = Scene(
+            command=codes.command(number(measured, "directions"), "0.8"),
+            segmentation=label_map("SemanticSeg", "0.8"),
+            depth=label_map("Depth", "data-collector"),
+            weather=weather,
+        )
+        images = f"{centre}RGB_{digits}.png", picture("LeftRGB"), picture("RightRGB")
+        # Protocol buffers leave out whatever is zero.
+        speed = number(measured.get("playerMeasurements"), "forwardSpeed", default=0)
+        return Frame(digits, NO_TIME, images, steer, speed, throttle, brake, scene)
+
+    return read_each(folder, files, frame)
+
+
+def _weather(recording: Recording) -> str:
+    with contextlib.suppress(BadRowError):
+        return codes.weather(
+            f"{number(read_json(recording.folder / 'metadata.json'), 'weather'):g}"
+        )
+    return ""
+
+
+LAYOUT = Layout(
+    name="carla_collector",
+    description="CARLA's data-collector (measurements_*.json and CentralRGB_*.png)",
+    read=read,
+    cameras=3,
+    is_marked=lambda recording: bool(numbered(recording.names, _MEASUREMENTS)),
+)

@@ -1,0 +1,92 @@
+"""Transformations that swap operations which XLA does slowly on a CPU for equal, quicker ones."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.extend.core import JaxprEqn
+
+from jaxdrive.core.convolution import CHANNELS_LAST, convolve, convolve_spaced
+from jaxdrive.core.tracing import Rule, as_written, interpret
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_LARGE_SUM = 2**16  # elements
+
+
+def with_cpu_windows(function: Callable[P, T]) -> Callable[P, T]:
+    """Swaps 2-D convolutions and max-pooling. Apply it before `grad`, whose work it decides."""
+    return _rewritten(function, _swap_window)
+
+
+def with_cpu_sums(function: Callable[P, T]) -> Callable[P, T]:
+    """Swaps sums over positions. Apply it after `grad`, which turns every broadcast into one."""
+    return _rewritten(function, _swap_sum)
+
+
+def _rewritten(function: Callable[P, T], rule: Rule) -> Callable[P, T]:
+    def rewritten(*args: P.args, **kwargs: P.kwargs) -> T:
+        jaxpr, shapes = jax.make_jaxpr(lambda: function(*args, **kwargs), return_shape=True)()
+        return jax.tree.unflatten(jax.tree.structure(shapes), interpret(jaxpr, [], rule))
+
+    return rewritten
+
+
+def _swap_window(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
+    primitive, params = equation.primitive, equation.params
+    if primitive.name == "jit":
+        return interpret(params["jaxpr"], inputs, _swap_window)
+    if (
+        primitive is lax.conv_general_dilated_p
+        and params["dimension_numbers"] == CHANNELS_LAST
+        and params["rhs_dilation"] == (1, 1)
+        and params["feature_group_count"] == params["batch_group_count"] == 1
+        and params["preferred_element_type"] is None
+    ):
+        images, kernel = map(jnp.asarray, inputs)
+        strides, spacing = params["window_strides"], params["lhs_dilation"]
+        if spacing == (1, 1):
+            return [convolve(images, kernel, strides, params["padding"])]
+        if strides == (1, 1):
+            return [convolve_spaced(images, kernel, spacing, params["padding"])]
+    if (
+        primitive is lax.reduce_window_max_p
+        and {*params["base_dilation"], *params["window_dilation"]} == {1}
+        and jnp.issubdtype(inputs[0].dtype, jnp.floating)
+    ):
+        x = jnp.asarray(inputs[0])
+        windows = (params[name] for name in ("window_dimensions", "window_strides", "padding"))
+        for axis, window in enumerate(zip(*windows, strict=True)):
+            x = x if window == (1, 1, (0, 0)) else _max_along(x, axis, *window)
+        return [x]
+    return as_written(equation, inputs)
+
+
+def _max_along(x: Array, axis: int, size: int, stride: int, padding: tuple[int, int]) -> Array:
+    """From unstrided slices of blocks, because the gradients of those are cheap."""
+    outputs = (x.shape[axis] + sum(padding) - size) // stride + 1
+    blocks = outputs + (size - 1) // stride
+    margins = [(0, 0, 0)] * x.ndim
+    margins[axis] = padding[0], blocks * stride - x.shape[axis] - padding[0], 0
+    x = lax.pad(x, jnp.array(-jnp.inf, x.dtype), margins)
+    x = x.reshape(*x.shape[:axis], blocks, stride, *x.shape[axis + 1 :])
+    offsets = (divmod(offset, stride) for offset in range(size))
+    before = (slice(None),) * axis
+    return functools.reduce(lax.max, [x[*before, i : i + outputs, j] for i, j in offsets])
+
+
+def _swap_sum(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
+    if equation.primitive is lax.reduce_sum_p:
+        x, axes = jnp.asarray(inputs[0]), equation.params["axes"]
+        if axes and x.ndim - 1 not in axes and x.size >= _LARGE_SUM and x.dtype == jnp.float32:
+            # XLA vectorises a product with ones, and not a sum that leaves the channels.
+            axis = next((it for it in axes if x.shape[it] > 1), axes[0])
+            stacks = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
+            summed = jnp.ones((len(stacks), 1, x.shape[axis]), x.dtype) @ stacks
+            return [summed.reshape(*x.shape[:axis], 1, *x.shape[axis + 1 :]).sum(axes)]
+    return as_written(equation, inputs)

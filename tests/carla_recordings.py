@@ -68,8 +68,8 @@ def save(path, content):
 
 def manifest(folder, frames=8, *, episodes=1, size=(HEIGHT, WIDTH), start=0):
     """Odd episodes are in Town02, and every third is in the rain."""
-    rows = [["episode", "steer", "throttle", "brake", "speed", "command", "light", "image", "depth", "segmentation"]]
-    rows[0] += ["town", "weather", "carla_version"]
+    rows = [["episode", "steer", "throttle", "brake", "speed", "command", "light"]]
+    rows[0] += ["image", "depth", "segmentation", "town", "weather", "carla_version"]
     for index in range(frames):
         it, episode = truth(start + index, size), index * episodes // frames
         paths = [f"{kind}/{index}.png" for kind in ("rgb", "depth", "tags")]

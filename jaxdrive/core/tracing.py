@@ -13,7 +13,7 @@ Rule = Callable[[JaxprEqn, list[Any]], Sequence[Any]]
 
 
 def interpret(jaxpr: Any, arguments: Sequence[Any], rule: Rule) -> list[Any]:
-    """Evaluates a jaxpr, open or closed, taking each equation's outputs from `rule`."""
+    """Evaluates a jaxpr, open or closed, taking each needed equation's outputs from `rule`."""
     body = getattr(jaxpr, "jaxpr", jaxpr)
     values = dict(zip(body.constvars, getattr(jaxpr, "consts", ()), strict=True))
     values.update(zip(body.invars, arguments, strict=True))
@@ -21,7 +21,7 @@ def interpret(jaxpr: Any, arguments: Sequence[Any], rule: Rule) -> list[Any]:
     def read(atoms: Sequence[Any]) -> list[Any]:
         return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]
 
-    for equation in body.eqns:
+    for equation in _needed_equations(body):
         values.update(zip(equation.outvars, rule(equation, read(equation.invars)), strict=True))
     return read(body.outvars)
 
@@ -32,3 +32,13 @@ def as_written(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
     with equation.ctx.manager:
         outputs = primitive.bind(*inputs, **primitive.get_bind_params(equation.params))
     return outputs if primitive.multiple_results else [outputs]
+
+
+def _needed_equations(jaxpr: Any) -> list[JaxprEqn]:
+    """Those that an output depends on, or that have an effect."""
+    needed, kept = set(map(id, jaxpr.outvars)), []
+    for equation in reversed(jaxpr.eqns):
+        if equation.effects or not needed.isdisjoint(map(id, equation.outvars)):
+            kept.append(equation)
+            needed.update(map(id, equation.invars))
+    return kept[::-1]

@@ -59,7 +59,8 @@ class DepthHead(Head):
     def __call__(self, x: FeatureMap) -> Float[Array, "*batch height width"]:
         """Logits of the share of the depth range."""
         x = Decoder(self.scale, self.parts, repeats=4)(x)
-        return self.parts.norm()(self.parts.conv(1, 3)(x))[..., 0]
+        # From a scale of 1, the sigmoid would take thousands of steps to reach near and far.
+        return self.parts.norm(scale=3.0)(self.parts.conv(1, 3)(x))[..., 0]
 
 
 class LightHead(Head):

@@ -58,14 +58,16 @@ class Parts:
     def dense(self, features: int) -> nn.Module:
         return nn.Dense(features, dtype=self.dtype, kernel_init=self.kernel_init)
 
-    def norm(self, *, use_scale: bool = True, name: str | None = None) -> nn.Module:
+    def norm(self, *, scale: float | None = 1.0, name: str | None = None) -> nn.Module:
+        """`scale` is where the learnt one starts; None learns none."""
         axis_name: Any = self.axis_name
         return nn.BatchNorm(
             use_running_average=not self.train,
             momentum=MOMENTUM,
             epsilon=self.epsilon,
             dtype=self.dtype,
-            use_scale=use_scale,
+            use_scale=scale is not None,
+            scale_init=nn.initializers.constant(scale or 1.0),
             axis_name=axis_name,
             name=name,
         )

@@ -63,7 +63,7 @@ class ResNet(nn.Module):
             use_bias=False,
         )
         if self.pre_activation:
-            x = parts.norm(use_scale=False, name="input_bn")(image)
+            x = parts.norm(scale=None, name="input_bn")(image)
         else:
             x = (image - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
         x = parts.norm_relu(parts.conv(self.base_width, 7, 2, name="conv1")(x), "bn1")

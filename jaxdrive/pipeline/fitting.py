@@ -132,5 +132,6 @@ def _fit_stage(
         for taken, history in enumerate(histories, steps.start + 1):
             bar.update(size)
             if taken % steps_per_epoch == 0:
-                write_curves(run.folder, history.epochs)
                 bar.set_postfix(validation_loss=history.epochs[-1].objective, refresh=False)
+                if taken == run.checkpoints.latest_step:
+                    write_curves(run.folder, history.epochs)

@@ -1,5 +1,6 @@
 """Stepping through batches: validating, saving, and stopping when the numbers go bad."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,8 @@ from jaxdrive.training.step import Tallies, TrainState
 
 Step = Callable[[TrainState, Batch], tuple[TrainState, Tallies]]
 
-SECONDS_BETWEEN_SAVES = 120  # within a long epoch; the end of each is saved too
+SECONDS_BETWEEN_SAVES = 120  # at most
+SAVING_SHARE = 0.05  # The end of an epoch is saved too, unless that would take more of the time.
 
 
 class DivergedError(InputError):
@@ -35,14 +37,7 @@ def fit(
 ) -> Iterator[History]:
     """Carries on from `state`, which is the latest in `checkpoints`. Yields after every step."""
     history = checkpoints.history()
-    last_saved = time.perf_counter()
-
-    def save(state: TrainState) -> None:
-        nonlocal last_saved
-        now = time.perf_counter()
-        history.seconds += now - last_saved
-        checkpoints.save(state, history)
-        last_saved = now
+    saver = _Saver(checkpoints, history)
 
     def stop(cause: str, number: int) -> NoReturn:
         raise DivergedError(
@@ -60,8 +55,9 @@ def fit(
             if not math.isfinite(total):
                 what = "the gradient's norm" if name == "gradient_norm" else f"the {name} loss"
                 stop(f"{what} is {total}", number)
-        if number == 1 or time.perf_counter() - last_saved > SECONDS_BETWEEN_SAVES:
-            save(before)  # A finite loss vouches for the weights that gave it, and no later ones.
+        if number == 1 or saver.seconds_since > SECONDS_BETWEEN_SAVES:
+            # A finite loss vouches for the weights that gave it, and no later ones.
+            saver.save(before)
         history.add_step({task: it for task, it in tallies.items() if task in weights}, frames)
         if number % steps_per_epoch == 0:
             losses = validate(after)
@@ -72,8 +68,46 @@ def fit(
             if not math.isfinite(error):
                 stop(f"the validation error is {error}", number)
             history.end_epoch(number, stage, losses, float(error))
-            save(after)
+            saver.end_epoch(after)
         yield history
+    saver.finish()
+
+
+class _Saver:
+    """Saves states with the history that led to them, and never loses the best one's."""
+
+    def __init__(self, checkpoints: Checkpoints, history: History) -> None:
+        self._checkpoints, self._history = checkpoints, history
+        self._last_started, self._last_took = time.perf_counter(), 0.0
+        self._unsaved_best: tuple[TrainState, History] | None = None
+        self._unsaved_latest: TrainState | None = None
+
+    @property
+    def seconds_since(self) -> float:
+        return time.perf_counter() - self._last_started
+
+    def end_epoch(self, state: TrainState) -> None:
+        is_best = self._history.best is self._history.epochs[-1]
+        self._unsaved_best = None if is_best else self._unsaved_best
+        if self._last_took <= SAVING_SHARE * self.seconds_since:
+            self.save(state)
+            return
+        self._unsaved_latest = state
+        if is_best:
+            self._unsaved_best = state, copy.deepcopy(self._history)
+
+    def finish(self) -> None:
+        if self._unsaved_latest:
+            self.save(self._unsaved_latest)
+
+    def save(self, state: TrainState) -> None:
+        self._history.seconds += self.seconds_since
+        self._last_started = time.perf_counter()
+        if self._unsaved_best and self._unsaved_best[0] is not state:
+            self._checkpoints.save(*self._unsaved_best)
+        self._checkpoints.save(state, self._history)
+        self._unsaved_best = self._unsaved_latest = None
+        self._last_took = self.seconds_since
 
 
 def _steps(

@@ -21,7 +21,6 @@ parser.add_argument("--carla-version", required=True)
 parser.add_argument("--out", type=Path, required=True)
 parser.add_argument("--preset", default="mta-small")
 parser.add_argument("--epochs", type=int, default=60)
-parser.add_argument("--learning-rate", type=float)
 options = parser.parse_args()
 
 source, run = options.out / "source", options.out / "run"
@@ -37,14 +36,7 @@ with (source / "carla_manifest.csv").open("w", newline="") as file:
                 [episode, f"{episode}/{name}", f"labels/{name}", options.carla_version]
             )
 
-jaxdrive.train(
-    source,
-    run,
-    options.preset,
-    epochs=options.epochs,
-    batch_size=8,
-    learning_rate=options.learning_rate,
-)
+jaxdrive.train(source, run, options.preset, epochs=options.epochs, batch_size=8)
 scores = jaxdrive.report(run).evaluation.segmentation
 for name, it in [(options.preset, scores), ("The commonest class", scores.baseline)]:
     print(f"{name}: pixel accuracy {it.accuracy:.1%}, mean IoU {it.mean_iou:.1%}")

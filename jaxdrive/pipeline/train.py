@@ -129,6 +129,8 @@ def _overridden(recipe: Recipe, given: Overrides) -> Recipe:
     }
     if isinstance(given.crop, tuple | list):
         changes["crop"] = Crop(*given.crop)
+    if given.pretrained:  # A small preset's rate would wipe out what the weights know.
+        changes.setdefault("learning_rate", preset_named("mta").optimiser.learning_rate)
     return recipe.replace(**changes)
 
 

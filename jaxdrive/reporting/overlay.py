@@ -19,9 +19,18 @@ def overlay(frame: Image.Image, raw: Float[np.ndarray, "height width"], crop: Cr
     """The whole frame, green where the map is strong, with an outline of what the model sees."""
     left, top, right, bottom = (round(edge) for edge in crop.box(*frame.size))
     size = max(right - left, 1), max(bottom - top, 1)
-    opacity = Image.fromarray(np.round(255 * for_display(raw)).astype(np.uint8))
     picture = frame.copy()
-    picture.paste(_GREEN, (left, top), opacity.resize(size, Image.Resampling.BILINEAR))
+    picture.paste(_GREEN, (left, top), _opacity(raw, size))
     outline = left, top, left + size[0] - 1, top + size[1] - 1
     ImageDraw.Draw(picture, "RGBA").rectangle(outline, outline=(255, 255, 255, 110))
     return picture
+
+
+def spotlight(seen: Image.Image, mask: Float[np.ndarray, "height width"]) -> Image.Image:
+    """What the model sees, dark where the mask is weakest."""
+    return Image.composite(seen, seen.point(lambda level: level // 8), _opacity(mask, seen.size))
+
+
+def _opacity(raw: Float[np.ndarray, "height width"], size: tuple[int, int]) -> Image.Image:
+    levels = Image.fromarray(np.round(255 * for_display(raw)).astype(np.uint8))
+    return levels.resize(size, Image.Resampling.BILINEAR)

@@ -9,9 +9,8 @@ from PIL import Image
 
 from jaxdrive.core.batch import Batch
 from jaxdrive.core.conventions import DEPTH_RANGE, MAPS, SEMANTIC_CLASSES
-from jaxdrive.core.images import Crop
 from jaxdrive.models.attention import SPATIAL_MASK
-from jaxdrive.reporting.overlay import overlay
+from jaxdrive.reporting.overlay import spotlight
 
 # CARLA's colours.
 _COLOURS = (
@@ -40,9 +39,7 @@ def attention_panels(values: Mapping[str, np.ndarray], frame: Batch) -> Iterator
         if name.endswith(SPATIAL_MASK):
             path, stage, _ = name.split("/")
             where = f"{path.removesuffix('_attention')} {stage.removeprefix('stage')}"
-            yield Panel(
-                f"{where}: {mask.min():.2f} to {mask.max():.2f}", overlay(seen, mask, Crop())
-            )
+            yield Panel(f"{where}: {mask.min():.2f} to {mask.max():.2f}", spotlight(seen, mask))
 
 
 def _paint_classes(classes: np.ndarray) -> Image.Image:

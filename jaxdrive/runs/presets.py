@@ -71,7 +71,7 @@ def _small(recipe: Recipe) -> Recipe:
         base_width=16,
         blocks=(2, 2, 2, 2),
         blur=0.6,
-        learning_rate=3e-3,
+        learning_rate=1e-2,
         batch_size=32,
     )
 

@@ -55,11 +55,33 @@ def data_dir(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def udacity():
+def real_data():
     """Real recordings, which are not ours to distribute. docs/datasets.md lists them."""
     if not (folder := os.environ.get("JAXDRIVE_TEST_DATA")):
         pytest.skip("JAXDRIVE_TEST_DATA is not set")
-    return Path(folder) / "udacity"
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def udacity(real_data):
+    return real_data / "udacity"
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory):
+    """Ten episodes with every label."""
+    from tests.carla_recordings import manifest
+
+    return manifest(tmp_path_factory.mktemp("town"), frames=200, episodes=10)
+
+
+@pytest.fixture(scope="session")
+def multitask(town, tmp_path_factory):
+    """The outcome of `run` on `town`, with every head."""
+    import jaxdrive
+    from tests.recipes import MULTITASK
+
+    return jaxdrive.run(town, tmp_path_factory.mktemp("multitask"), MULTITASK)
 
 
 @pytest.fixture(scope="session")

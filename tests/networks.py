@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import safetensors.numpy
 
 from jaxdrive.models.layers import Activation, BatchNorm, Conv, Dense, Flatten, Pool
 from tests.oracle import Windows
@@ -54,3 +55,34 @@ def random_network(seed):
             shape = pooled
         layers += block
     return (*layers, Flatten(), Dense(3), Activation(), Dense(1)), image
+
+
+def timm_weights(folder, width=4, blocks=(1, 2, 1, 1)):
+    """Saves a random ResNet as timm would, and returns it."""
+    random, weights = np.random.default_rng(0), {"fc.weight": np.zeros((3, 8 * width))}
+
+    def add(conv, norm, inputs, outputs, size):
+        shape = outputs, inputs, size, size
+        weights[f"{conv}.weight"] = random.normal(0, (inputs * size**2) ** -0.5, shape)
+        for name, low in [
+            ("weight", 0.5),
+            ("bias", -0.5),
+            ("running_mean", -0.5),
+            ("running_var", 0.5),
+        ]:
+            weights[f"{norm}.{name}"] = low + random.random(outputs)
+        weights[f"{norm}.num_batches_tracked"] = np.zeros(())
+
+    add("conv1", "bn1", 3, width, 7)
+    for stage, count in enumerate(blocks):
+        for block in range(count):
+            at, outputs = f"layer{stage + 1}.{block}", width << stage
+            inputs = outputs // 2 if stage and not block else outputs
+            add(f"{at}.conv1", f"{at}.bn1", inputs, outputs, 3)
+            add(f"{at}.conv2", f"{at}.bn2", outputs, outputs, 3)
+            if inputs != outputs:
+                add(f"{at}.downsample.0", f"{at}.downsample.1", inputs, outputs, 1)
+    weights = {name: it.astype(np.float32) for name, it in weights.items()}
+    folder.mkdir(exist_ok=True)
+    safetensors.numpy.save_file(weights, folder / "model.safetensors")
+    return weights

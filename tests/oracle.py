@@ -100,8 +100,12 @@ def forward(layers, variables, image):
 
 
 def visual_backprop(layers, variables, image):
+    return back_along(forward(layers, variables, image)[1])
+
+
+def back_along(path):
     mask = None
-    for step in reversed(forward(layers, variables, image)[1]):
+    for step in reversed(path):
         if not isinstance(step, Windows):
             mask = step if mask is None else mask * step
         elif mask is not None:

@@ -1,7 +1,8 @@
-"""A recipe that compiles and learns in seconds."""
+"""Recipes that compile and learn in seconds."""
 
 from jaxdrive.data.augmentation import Augmentation
 from jaxdrive.models.layers import Activation, Conv, Dense, Flatten, Standardise
+from jaxdrive.runs.presets import PRESETS
 from jaxdrive.runs.recipe import Recipe
 from jaxdrive.training.optimiser import Optimiser
 
@@ -18,3 +19,6 @@ SMALL = Recipe(
     batch_size=16,
     epochs=8,
 )
+
+TINY = {"base_width": 8, "blocks": (1, 1, 1, 1), "height": 32, "width": 64, "batch_size": 16}
+MULTITASK = PRESETS["mta-small"].replace(**TINY, epochs=12)

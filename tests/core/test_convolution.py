@@ -1,10 +1,12 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
 
-from jaxdrive.core.convolution import with_cpu_convolutions
+from jaxdrive.core import winograd
+from jaxdrive.core.rewrites import with_cpu_sums, with_cpu_windows
 from tests.networks import random_image
 from tests.oracle import relative_error
 
@@ -19,7 +21,7 @@ def value_and_gradients(function, images, kernel):
 def assert_unchanged(function, images, kernel):
     compiled = jax.jit(value_and_gradients, static_argnums=0)
     expected = compiled(function, images, kernel)
-    actual = compiled(with_cpu_convolutions(function), images, kernel)
+    actual = compiled(with_cpu_windows(function), images, kernel)
     for ours, theirs in zip(actual, expected, strict=True):
         assert ours.shape == theirs.shape
         assert relative_error(ours, np.asarray(theirs)) < 1e-4
@@ -34,7 +36,7 @@ def test_values_and_gradients_equal_those_of_lax(seed):
     assert_unchanged(
         lambda x, k: lax.conv_general_dilated(x, k, strides, padding, dimension_numbers=LAST),
         random_image((batch, *size, channels)) - 0.5,
-        random_image((*window, channels, 5), 1) - 0.5,
+        random_image((*window, channels, [5, 1, 2, 5, 5][seed % 5]), 1) - 0.5,
     )
 
 
@@ -42,7 +44,6 @@ def test_values_and_gradients_equal_those_of_lax(seed):
     ("options", "channels"),
     [
         ({"rhs_dilation": (2, 2)}, 6),
-        ({"lhs_dilation": (2, 1)}, 6),
         ({"feature_group_count": 2}, 3),
         ({"dimension_numbers": FIRST}, 6),
     ],
@@ -66,4 +67,46 @@ def test_a_gradient_holds_no_convolution_even_through_jit():
         return jax.jit(jax.grad(function, (0, 1))).lower(*arguments).as_text()
 
     assert "stablehlo.convolution" in lowered(loss)
-    assert "stablehlo.convolution" not in lowered(with_cpu_convolutions(loss))
+    assert "stablehlo.convolution" not in lowered(with_cpu_windows(loss))
+
+
+@pytest.mark.parametrize(
+    ("window", "spacing", "padding", "batch"),
+    [((4, 4), (2, 2), [(2, 2)] * 2, 3), ((3, 5), (2, 3), [(0, 3), (4, 1)], 1)],
+)
+def test_transposed_convolutions_equal_those_of_lax(window, spacing, padding, batch):
+    assert_unchanged(
+        lambda x, k: lax.conv_general_dilated(x, k, (1, 1), padding, spacing, None, LAST),
+        random_image((batch, 5, 6, 6)) - 0.5,
+        random_image((*window, 6, 4), 1) - 0.5,
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "tile"), [((3, 13, 18, 32), 4), ((9, 2, 9, 32), 2), ((3, 70, 75, 16), None)]
+)
+def test_winograds_form_and_the_gradient_of_large_maps_equal_those_of_lax(shape, tile):
+    assert winograd.best_tile(shape, 40) == tile
+    assert_unchanged(
+        lambda x, k: lax.conv_general_dilated(x, k, (1, 1), "SAME", dimension_numbers=LAST),
+        random_image(shape) - 0.5,
+        (random_image((3, 3, shape[-1], 40), 1) - 0.5) / 10,
+    )
+
+
+@pytest.mark.parametrize(
+    ("window", "stride", "padding"), [(3, 2, [(1, 1)] * 2), (2, 3, "VALID"), (3, 1, "SAME")]
+)
+def test_max_pooling_equals_that_of_lax(window, stride, padding):
+    assert_unchanged(
+        lambda x, k: nn.max_pool(x * k, (window,) * 2, (stride,) * 2, padding),
+        random_image((2, 8, 11, 3)) - 0.9,
+        random_image((3,), 1),
+    )
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2, 3), (1, 2, 3), (3,), (2, 4)])
+def test_large_sums_equal_numpys(axes):
+    x = random_image((3, 1, 50, 60, 8))
+    actual = jax.jit(with_cpu_sums(lambda x: x.sum(axes)))(x)
+    assert relative_error(actual, x.sum(axes, np.float64)) < 1e-6

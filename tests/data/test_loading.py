@@ -5,6 +5,7 @@ import pytest
 
 from jaxdrive.core.images import Crop, View
 from jaxdrive.data import batches
+from jaxdrive.data.balance import Draw
 from jaxdrive.data.pixels import Pixels
 from jaxdrive_datasets.preparing import prepare_dataset
 from tests import recordings
@@ -67,7 +68,9 @@ def test_the_last_batch_in_order_is_padded_and_marked(dataset):
 def test_an_epoch_has_every_row_in_an_order_that_the_seed_and_step_decide(dataset):
     def order(seed, steps):
         with Pixels(dataset, VIEW) as pixels:
-            loaded = batches.shuffled(pixels, np.arange(1, 9), 3, cameras=3, seed=seed, steps=steps)
+            loaded = batches.shuffled(
+                pixels, Draw(np.arange(1, 9)), 3, cameras=3, seed=seed, steps=steps
+            )
             return [row for batch in loaded for row in batch.frame.tolist()]
 
     rows = order(0, range(6))

@@ -7,6 +7,7 @@ from jaxdrive.core.batch import Observation
 from jaxdrive.models import pilotnet
 from jaxdrive.models.layers import BatchNorm, Conv, Dense, Dropout, Flatten, LayerList
 from jaxdrive.models.steering import SteeringModel
+from jaxdrive.runs.recipe import Recipe
 from tests import oracle
 from tests.networks import random_image, random_network, random_variables
 
@@ -16,7 +17,7 @@ from tests.networks import random_image, random_network, random_variables
     [(pilotnet.NVIDIA, 252_219), (pilotnet.STANDARDISED, 252_219), (pilotnet.ARTICLE, 252_225)],
 )
 def test_pilotnet_has_the_published_size_and_computes_what_numpy_does(layers, count):
-    assert SteeringModel(layers).count_parameters(66, 200) == count
+    assert Recipe(name="it", layers=layers, height=66, width=200).count_parameters() == count
     images = random_image((2, 66, 200, 3))
     variables = random_variables(LayerList(layers), images)
     expected = [oracle.forward(layers, variables, image)[0] for image in images]
@@ -44,7 +45,7 @@ def test_dropout_and_batch_statistics_act_only_in_training():
 
 
 def test_bfloat16_keeps_float32_weights_and_outputs():
-    observation = Observation(random_image((66, 200, 3)), np.zeros((), np.float32))
+    observation = Observation.blank(66, 200)._replace(image=random_image((66, 200, 3)))
     exact, rough = (SteeringModel(pilotnet.NVIDIA, dtype=it) for it in ("float32", "bfloat16"))
     shapes = jax.eval_shape(rough.init, jax.random.key(0), observation)
     assert {leaf.dtype.name for leaf in jax.tree.leaves(shapes)} == {"float32"}
@@ -60,4 +61,4 @@ def test_bfloat16_keeps_float32_weights_and_outputs():
 )
 def test_a_list_that_does_not_fit_says_where(layers, cause):
     with pytest.raises(InputError, match=cause):
-        SteeringModel(layers).count_parameters(10, 10)
+        Recipe(name="it", layers=layers, height=10, width=10).count_parameters()

@@ -22,8 +22,10 @@ from tests.recipes import SMALL
 KILLED = """
 import itertools, os, pkgutil, signal, sys
 import jaxdrive
+from jaxdrive.training import loop
 from tests.recipes import SMALL
 
+loop.SAVING_SHARE = float("inf")
 source, out, owner, name, nth = sys.argv[1:]
 owner, calls = pkgutil.resolve_name(owner), itertools.count(1)
 original = getattr(owner, name)
@@ -135,6 +137,28 @@ def test_divergence_stops_the_run_with_finite_weights(recording, tmp_path):
     assert all(np.isfinite(leaf).all() for leaf in leaves)
 
 
+def test_a_run_of_format_1_scores_the_same_and_is_finished(run, trained, recording):
+    manifest = json.loads((run / "run.json").read_text())
+    recipe, data = manifest["recipe"], manifest["data"]
+    for group, names in [
+        (recipe, "network hold_out balance loss_weights two_stages frozen"),
+        (recipe["augmentation"], "contrast pca_colour blur noise pixel_dropout"),
+        (data, "tasks has_command statistics hints"),
+    ]:
+        for name in names.split():
+            del group[name]
+    (run / "run.json").write_text(json.dumps(manifest | {"format": 1}))
+    epochs = [
+        {name: getattr(it, name) for name in ("epoch", "step", "train_rmse", "validation_rmse")}
+        for it in Run.open(trained).checkpoints.history().epochs
+    ]
+    history = {"epochs": epochs, "frames": 9, "seconds": 3.0, "squared_error": 0.0, "labels": 0.0}
+    for path in run.glob("checkpoints/*/_CHECKPOINT_METADATA"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"custom_metadata": history}))
+    assert jaxdrive.evaluate(run) == jaxdrive.evaluate(trained)
+    assert jaxdrive.train(recording, run, SMALL).frames_per_s == 3
+
+
 @pytest.mark.parametrize(
     "bad",
     [
@@ -143,6 +167,8 @@ def test_divergence_stops_the_run_with_finite_weights(recording, tmp_path):
         {"learning_rate": np.nan},
         {"max_angle": np.inf},
         {"preset": "pilot"},
+        {"hold_out_towns": ("Town02",)},
+        {"pretrained": "weights"},
     ],
     ids=str,
 )

@@ -1,12 +1,15 @@
 """The report, as headless Chromium shows it."""
 
+import base64
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 import jaxdrive
-from tests import recordings
+from jaxdrive.core.images import decode
+from tests import carla_recordings, recordings
 from tests.recipes import SMALL
 
 MARKUP = "<img src=x onerror=alert(1)> & {{ 1 }}"
@@ -23,17 +26,26 @@ def outcome(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def page(request, tmp_path_factory):
+def show(tmp_path_factory):
+    """Opens a report, away from every other file."""
     if not (chromium := next(filter(None, map(shutil.which, BROWSERS)), None)):
         pytest.skip("Chromium is not on PATH")
-    alone = tmp_path_factory.mktemp("alone") / "report.html"
-    shutil.copy(request.getfixturevalue("outcome").report, alone)
+
+    def opened(report):
+        alone = tmp_path_factory.mktemp("alone") / "report.html"
+        page = browser.new_page(offline=True)
+        page.goto(shutil.copy(report, alone).as_uri())
+        return page
+
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page = browser.new_page(offline=True)
-        page.goto(alone.as_uri())
-        yield page
+        yield opened
         browser.close()
+
+
+@pytest.fixture(scope="module")
+def page(outcome, show):
+    return show(outcome.report)
 
 
 def test_run_explains_every_frame_and_scores_the_held_out(outcome):
@@ -68,5 +80,28 @@ def test_names_stay_text(page):
 
 
 def test_it_fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_multitask_page_shows_each_task_beside_its_truth(multitask, show):
+    page, evaluation = show(multitask.report), multitask.evaluate
+    assert page.locator("#regressions td:nth-child(3)").all_inner_texts() == [
+        f"{it.mae:.4f}" for it in (evaluation.throttle, evaluation.brake, evaluation.depth)
+    ]
+    counts = [str(it) for row in evaluation.light.confusion.values() for it in row.values()]
+    assert page.locator("#lights td").all_inner_texts() == counts
+    assert page.locator("#classes tbody th").all_inner_texts() == ["unlabelled", "road", "vehicle"]
+    assert page.locator("#commands tbody th").all_inner_texts() == ["follow", "left", "right"]
+
+    example = page.locator(".example").first
+    assert example.locator(".masks img").count() == 4 + 4 + 1 + 1
+    truth = carla_recordings.truth(int(example.locator("code").inner_text().removeprefix("rgb/")))
+    assert f"light: true {carla_recordings.LIGHTS[truth.light]}," in example.inner_text()
+    colours = np.uint8([[0, 0, 0], [128, 64, 128], [0, 0, 255]])[truth.things]
+    for which, least in [("true", 1), ("predicted", 0.8)]:
+        url = example.get_by_alt_text(f"segmentation, {which}").get_attribute("src")
+        shown = np.asarray(decode(base64.b64decode(url.partition(",")[2])))
+        assert (shown == colours).all(-1).mean() >= least
     page.set_viewport_size({"width": 360, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

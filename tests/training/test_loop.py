@@ -24,7 +24,7 @@ def fit(checkpoints, validation_errors, *, breaks_at=None):
         return state._replace(step=number, params={"w": updated}), {"steer": (weight[0], 1.0)}
 
     def validate(state):
-        return validation_errors[state.step // 3 - 1] + 0 * float(state.params["w"][0])
+        return {"steer": validation_errors[state.step // 3 - 1] + 0 * float(state.params["w"][0])}
 
     state = checkpoints.latest(INITIAL)
     batches = [BATCH] * (3 * len(validation_errors) - state.step)
@@ -33,8 +33,10 @@ def fit(checkpoints, validation_errors, *, breaks_at=None):
     )
 
 
+@pytest.mark.parametrize("saving_share", [0, np.inf], ids=["slow saves", "quick saves"])
 @pytest.mark.parametrize("name", ["plain", "lap [1] é #%*?"])
-def test_the_latest_and_the_best_are_kept(tmp_path, name):
+def test_the_latest_and_the_best_are_kept(tmp_path, name, saving_share, monkeypatch):
+    monkeypatch.setattr(loop, "SAVING_SHARE", saving_share)
     checkpoints = Checkpoints(tmp_path / name)
     list(fit(checkpoints, [0.5, 0.2, 0.3, 0.4]))
     assert {it.name for it in (tmp_path / name).iterdir()} == {"6", "12"}
@@ -63,6 +65,7 @@ def test_nan_stops_training_and_keeps_the_last_good_state(
     tmp_path, monkeypatch, breaks_at, cause, kept
 ):
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(loop, "SAVING_SHARE", np.inf)
     checkpoints = Checkpoints(tmp_path)
     with pytest.raises(loop.DivergedError, match=f"{cause}.*after step {kept} is kept"):
         list(fit(checkpoints, [0.5, 0.2, 0.1], breaks_at=breaks_at))

@@ -30,6 +30,7 @@ def random_batches(size):
             images=random.integers(256, size=(FRAMES, 3, *size, 3), dtype=np.uint8),
             has_camera=np.ones((FRAMES, 3), bool),
             speed=np.zeros(FRAMES, np.float32),
+            command=np.zeros(FRAMES, np.int32),
             labels={"steer": random.normal(0, 0.5, FRAMES).astype(np.float32)},
             # Uneven over the devices, so that a mean of their means would be wrong.
             has_label={"steer": np.arange(FRAMES) >= step % 4},

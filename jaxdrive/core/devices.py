@@ -17,7 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxdrive.core.convolution import FRAMES_IN_CACHE
 from jaxdrive.core.host import usable_cores
-from jaxdrive.core.rewrites import with_cpu_sums, with_cpu_windows
+from jaxdrive.core.rewrites import with_cpu_windows
 
 T = TypeVar("T")
 Function = Callable[..., Any]
@@ -76,11 +76,6 @@ class Hardware:
         """`jax.vmap` over FRAME_AXIS, with the convolutions that suit these devices."""
         mapped = jax.vmap(per_frame, axis_name=FRAME_AXIS)
         return with_cpu_windows(mapped) if self.cpu_tuned else mapped
-
-    def grad(self, loss_and_more: Function) -> Function:
-        """`jax.grad` with `has_aux`, with the sums that suit these devices."""
-        gradient = jax.grad(loss_and_more, has_aux=True)
-        return with_cpu_sums(gradient) if self.cpu_tuned else gradient
 
     def map_frames(self, per_frame: Function, frames: Any, at_once: int = FRAMES_IN_CACHE) -> Any:
         """Like `vmap(per_frame)(frames)`; a CPU takes a few frames at a time."""

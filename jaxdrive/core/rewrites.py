@@ -1,7 +1,6 @@
-"""Transformations that swap operations which XLA does slowly on a CPU for equal, quicker ones."""
+"""Swaps any function's 2-D convolutions and max-pooling for forms that are quicker on a CPU."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
@@ -11,28 +10,18 @@ from jax import Array, lax
 from jax.extend.core import JaxprEqn
 
 from jaxdrive.core.convolution import CHANNELS_LAST, convolve, convolve_spaced
-from jaxdrive.core.tracing import Rule, as_written, interpret
+from jaxdrive.core.tracing import as_written, interpret
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LARGE_SUM = 2**16  # elements
-
 
 def with_cpu_windows(function: Callable[P, T]) -> Callable[P, T]:
-    """Swaps 2-D convolutions and max-pooling. Apply it before `grad`, whose work it decides."""
-    return _rewritten(function, _swap_window)
+    """Apply it before `grad`, whose work it decides."""
 
-
-def with_cpu_sums(function: Callable[P, T]) -> Callable[P, T]:
-    """Swaps sums over positions. Apply it after `grad`, which turns every broadcast into one."""
-    return _rewritten(function, _swap_sum)
-
-
-def _rewritten(function: Callable[P, T], rule: Rule) -> Callable[P, T]:
     def rewritten(*args: P.args, **kwargs: P.kwargs) -> T:
         jaxpr, shapes = jax.make_jaxpr(lambda: function(*args, **kwargs), return_shape=True)()
-        return jax.tree.unflatten(jax.tree.structure(shapes), interpret(jaxpr, [], rule))
+        return jax.tree.unflatten(jax.tree.structure(shapes), interpret(jaxpr, [], _swap_window))
 
     return rewritten
 
@@ -77,16 +66,6 @@ def _max_along(x: Array, axis: int, size: int, stride: int, padding: tuple[int, 
     x = x.reshape(*x.shape[:axis], blocks, stride, *x.shape[axis + 1 :])
     offsets = (divmod(offset, stride) for offset in range(size))
     before = (slice(None),) * axis
-    return functools.reduce(lax.max, [x[*before, i : i + outputs, j] for i, j in offsets])
-
-
-def _swap_sum(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
-    if equation.primitive is lax.reduce_sum_p:
-        x, axes = jnp.asarray(inputs[0]), equation.params["axes"]
-        if axes and x.ndim - 1 not in axes and x.size >= _LARGE_SUM and x.dtype == jnp.float32:
-            # XLA vectorises a product with ones, and not a sum that leaves the channels.
-            axis = next((it for it in axes if x.shape[it] > 1), axes[0])
-            stacks = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
-            summed = jnp.ones((len(stacks), 1, x.shape[axis]), x.dtype) @ stacks
-            return [summed.reshape(*x.shape[:axis], 1, *x.shape[axis + 1 :]).sum(axes)]
-    return as_written(equation, inputs)
+    slices = [x[*before, i : i + outputs, j] for i, j in offsets]
+    # The gradient of `lax.max` tests for equality, which a value that XLA computes twice can fail.
+    return functools.reduce(lambda best, it: lax.select(best >= it, best, it), slices)

@@ -115,5 +115,4 @@ def _mix(matrix: np.ndarray, terms: Sequence[Array], axis: int) -> Array:
         )
         for row in matrix.tolist()
     ]
-    # Fused with the next map, each sum would be computed again for every use.
-    return lax.optimization_barrier(jnp.stack(sums, axis))
+    return jnp.stack(sums, axis)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdrive.models.activations import Named
-from jaxdrive.models.parts import FeatureMap, Parts, global_max, global_mean
+from jaxdrive.models.parts import FeatureMap, Parts, global_max, global_mean, largest
 
 # "channel" is SENet's gate. "cbam-logits" is the authors' code, which scales by the spatial
 # gate's logits and uses their sigmoid only for display.
@@ -35,7 +35,7 @@ class Attention(nn.Module):
             mask = Named(name="channel_mask")(nn.sigmoid(parts.dense(channels)(squeezed).sum(0)))
             x = x * mask[..., None, None, :]
         if self.kind != "channel":
-            logits = parts.conv(1, self.kernel)(jnp.stack([x.max(-1), x.mean(-1)], -1))
+            logits = parts.conv(1, self.kernel)(jnp.stack([largest(x, -1), x.mean(-1)], -1))
             mask = Named(name=SPATIAL_MASK)(nn.sigmoid(logits[..., 0]))
             x = x * (logits if self.kind == "cbam-logits" else mask[..., None])
         return x
@@ -68,4 +68,4 @@ class AttentionPath(nn.Module):
 def _mean_plus_max_pool(x: FeatureMap) -> FeatureMap:
     *batch, height, width, channels = x.shape
     cells = x.reshape(*batch, height // 2, 2, width // 2, 2, channels)
-    return cells.mean((-4, -2)) + cells.max((-4, -2))
+    return cells.mean((-4, -2)) + nn.max_pool(x, (2, 2), (2, 2))

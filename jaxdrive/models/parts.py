@@ -1,10 +1,12 @@
 """The plain layers that the multi-task network is made of, under one set of settings."""
 
 import dataclasses
+import functools
 from collections.abc import Hashable
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
@@ -88,4 +90,21 @@ def global_mean(x: FeatureMap) -> Vector:
 
 
 def global_max(x: FeatureMap) -> Vector:
-    return x.max((-3, -2))
+    return largest(x.reshape(*x.shape[:-3], -1, x.shape[-1]), -2)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def largest(x: Array, axis: int) -> Array:
+    """`x.max(axis)`, with a gradient that goes by position.
+
+    JAX's own looks for the element that equals the maximum. XLA may compute `x` again for that,
+    round it differently and find none, which loses the gradient or makes it NaN.
+    """
+    return x.max(axis)
+
+
+@largest.defjvp
+def _largest_jvp(axis: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (x,), (change,) = primals, tangents
+    is_largest = nn.one_hot(x.argmax(axis), x.shape[axis], dtype=bool, axis=axis)
+    return largest(x, axis), jnp.where(is_largest, change, 0).sum(axis)

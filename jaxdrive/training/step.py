@@ -80,7 +80,7 @@ class Learner:
             # Every frame holds the same statistics: those of the whole batch.
             return jnp.stack(terms).sum(), (sums, jax.tree.map(lambda x: x[0], statistics))
 
-        differentiate = functools.partial(self.hardware.grad(share_of_loss), state.params)
+        differentiate = functools.partial(jax.grad(share_of_loss, has_aux=True), state.params)
         if state.statistics:  # They couple the frames, which must then go through together.
             gradient, (sums, statistics) = differentiate(frames)
         else:

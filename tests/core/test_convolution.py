@@ -6,7 +6,7 @@ import pytest
 from jax import lax
 
 from jaxdrive.core import winograd
-from jaxdrive.core.rewrites import with_cpu_sums, with_cpu_windows
+from jaxdrive.core.rewrites import with_cpu_windows
 from tests.networks import random_image
 from tests.oracle import relative_error
 
@@ -103,10 +103,3 @@ def test_max_pooling_equals_that_of_lax(window, stride, padding):
         random_image((2, 8, 11, 3)) - 0.9,
         random_image((3,), 1),
     )
-
-
-@pytest.mark.parametrize("axes", [(0, 1, 2, 3), (1, 2, 3), (3,), (2, 4)])
-def test_large_sums_equal_numpys(axes):
-    x = random_image((3, 1, 50, 60, 8))
-    actual = jax.jit(with_cpu_sums(lambda x: x.sum(axes)))(x)
-    assert relative_error(actual, x.sum(axes, np.float64)) < 1e-6

@@ -67,10 +67,16 @@ def flat(tree):
 
 
 def test_two_tuned_devices_agree_with_one_plain_one():
-    two, one = stepped(random_batch()), stepped(random_batch(), devices=1, cpu_tuned=False)
+    two = stepped(random_batch())
+    # Unoptimised code rounds otherwise, which shows up any gradient that relies on equality.
+    jax.config.update("jax_disable_most_optimizations", True)
+    try:
+        one = stepped(random_batch(), devices=1, cpu_tuned=False)
+    finally:
+        jax.config.update("jax_disable_most_optimizations", False)
     for part, expected in one[0].items():
         error = np.linalg.norm(flat(two[0][part]) - flat(expected))
-        assert error < 2e-3 * np.linalg.norm(flat(expected)), part
+        assert error < 1e-3 * np.linalg.norm(flat(expected)), part
     np.testing.assert_allclose(flat(two[1:]), flat(one[1:]), rtol=1e-3, atol=1e-5)
 
 

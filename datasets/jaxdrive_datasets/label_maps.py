@@ -13,6 +13,7 @@ from jaxdrive_datasets.carla.codes import CODES
 from jaxdrive_datasets.pictures import Content, as_png
 from jaxdrive_datasets.recording import BadRowError, LabelMap
 
+UNKNOWN_TAGS = "its tags run from"
 _POST_PROCESSED = (88, 200)  # the size that the data-collector's script leaves
 _LOG_RANGE = 5.70378  # CARLA's logarithmic view spans a factor of 300.
 _PACKED = (None, "packed", "packed-red-high", "data-collector")
@@ -52,12 +53,11 @@ def _classes(array: np.ndarray, label: LabelMap) -> UInt8[np.ndarray, "height wi
     classes = np.array([SEMANTIC_CLASSES.index(it) for it in CODES[label.encoding].tags], np.uint8)
     is_one_hot = array.shape[-1] == len(classes)
     tags = array.argmax(-1) if is_one_hot else array[..., 0]
-    require(
-        0 <= tags.min() <= tags.max() < len(classes) and (tags % 1 == 0).all(),
-        f"{label.picture} has tags from {tags.min()} to {tags.max()}, and those of "
-        f"{label.encoding} are whole numbers up to {len(classes) - 1}. Check --carla-version, and "
-        "that tags were saved raw, in the red channel, and not painted with a palette.",
-    )
+    if not (0 <= tags.min() <= tags.max() < len(classes) and (tags % 1 == 0).all()):
+        raise BadRowError(
+            f"{UNKNOWN_TAGS} {tags.min()} to {tags.max()}, and those of {label.encoding} are whole "
+            f"numbers up to {len(classes) - 1}"
+        )
     return classes[tags.astype(np.uint8)]
 
 

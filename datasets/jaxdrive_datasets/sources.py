@@ -52,7 +52,7 @@ def read_source(path: StrPath, hints: Hints | None = None) -> Source:
     """Reads one recording, given by its folder or its table, or a folder of recordings."""
     root, layout, recordings = _recognise(Path(path).expanduser(), hints or Hints())
     timed: list[Frame] = []
-    episodes: dict[str, list[Frame]] = {}  # the frames that have no time, in their given order
+    episodes: dict[object, list[Frame]] = {}  # the frames that have no time, in their given order
     skipped: list[Skipped] = []
     for recording in recordings:
         folder, ids = recording.folder, set()
@@ -65,7 +65,8 @@ def read_source(path: StrPath, hints: Hints | None = None) -> Source:
             else:
                 ids.add(row.id)
                 frame = _completed(row.under(prefix))
-                episode = frame.scene.episode if frame.scene else prefix
+                # A manifest may number each town's episodes from the start.
+                episode = (frame.scene.episode, frame.scene.town) if frame.scene else prefix
                 (episodes.setdefault(episode, []) if row.time == NO_TIME else timed).append(frame)
 
     # Time, not the files, defines a drive. Copies of a frame thus meet, on one side of any split.

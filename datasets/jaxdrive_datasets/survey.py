@@ -11,7 +11,7 @@ from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.host import in_parallel
 from jaxdrive.core.images import damage, size_of
 from jaxdrive.core.progress import progress
-from jaxdrive_datasets.label_maps import decode_map
+from jaxdrive_datasets.label_maps import UNKNOWN_TAGS, decode_map
 from jaxdrive_datasets.pictures import Content, Pictures, as_colours
 from jaxdrive_datasets.recording import BadRowError, Frame, LabelMap, Picture, Skipped
 from jaxdrive_datasets.sources import Source
@@ -64,6 +64,7 @@ def survey(source: Source) -> Survey:
             f"looked for in {example.parent} ({example.name}: {unusable[0].reason}). "
             "Put the recording's images there."
         )
+    _check_tags(source, lost_labels)
     skipped = source.skipped + unusable
     cause = f" {skipped[0].name}: {skipped[0].reason}." if skipped else ""
     require(frames, f"{source.root} has no labelled centre-camera frame.{cause} Check its tables.")
@@ -71,6 +72,16 @@ def survey(source: Source) -> Survey:
     usable = dataclasses.replace(source, frames=frames, drives=drives, skipped=skipped)
     fingerprint = content.hexdigest()[:16]
     return Survey(usable, lost_sides, lost_labels, frame_bytes, image_hashes, fingerprint)
+
+
+def _check_tags(source: Source, lost_labels: list[Skipped]) -> None:
+    """A few maps with unknown tags are damaged. Many mean that the others are misread too."""
+    unknown = [it for it in lost_labels if it.reason.startswith(UNKNOWN_TAGS)]
+    if 10 * len(unknown) > sum("segmentation" in frame.maps for frame in source.frames):
+        raise InputError(
+            f"{source.root / unknown[0].name}: {unknown[0].reason}. Check --carla-version, and "
+            "that tags were saved raw, in the red channel, and not painted with a palette."
+        )
 
 
 def _without_lost(frame: Frame, images: list[_Checked], maps: dict[str, _Checked]) -> Frame:

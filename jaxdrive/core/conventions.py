@@ -10,6 +10,7 @@ TASKS = (*CONTROLS, "speed", "light", *MAPS)
 
 # A command, a light or a class is its place in one of these.
 COMMANDS = ("follow", "left", "right", "straight")
+MIRRORED_COMMANDS = (0, 2, 1, 3)
 LIGHTS = ("green", "yellow", "red", "none")
 SEMANTIC_CLASSES = (
     *("unlabelled", "building", "fence", "other", "pedestrian", "pole", "road line"),

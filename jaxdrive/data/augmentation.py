@@ -11,7 +11,7 @@ from jax import Array
 from jaxtyping import PRNGKeyArray, Shaped, UInt8
 
 from jaxdrive.core.batch import Batch
-from jaxdrive.core.conventions import COMMANDS, MAPS, SteerUnit
+from jaxdrive.core.conventions import MAPS, MIRRORED_COMMANDS, SteerUnit
 from jaxdrive.core.errors import require
 from jaxdrive.data import photometry
 from jaxdrive.data.statistics import Axes
@@ -19,9 +19,6 @@ from jaxdrive.data.statistics import Axes
 # The steering that brings the car back from a side camera's position.
 SIDE_CAMERA_STEER = {SteerUnit.FULL_LOCK: 0.2, SteerUnit.WHEEL_RADIANS: 0.1, SteerUnit.CARLA: 0.2}
 _ON_OPEN_ROADS = {"flip": 0.5, "side_cameras": 0.5, "shift": 0.08, "vertical_shift": 0.2}
-_MIRRORED_COMMANDS = [
-    COMMANDS.index({"left": "right", "right": "left"}.get(name, name)) for name in COMMANDS
-]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +86,7 @@ def _repose(settings: Augmentation, unit: SteerUnit, key: PRNGKeyArray, frame: B
     return frame._replace(
         images=move(jnp.asarray(frame.images)[camera])[None],
         has_camera=frame.has_camera[:1],
-        command=jnp.where(flipped, jnp.array(_MIRRORED_COMMANDS)[frame.command], frame.command),
+        command=jnp.where(flipped, jnp.array(MIRRORED_COMMANDS)[frame.command], frame.command),
         labels=frame.labels | moved | {"steer": jnp.where(flipped, -steer, steer)},
         # Maps show the centre camera's view.
         has_label=frame.has_label | {task: frame.has_label[task] & (camera == 0) for task in maps},

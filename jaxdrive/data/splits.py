@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
-from jaxdrive.core.errors import require
+from jaxdrive.core.errors import InputError, require
 from jaxdrive_datasets.carla.codes import weather
 from jaxdrive_datasets.prepared import Dataset
 
@@ -67,29 +67,34 @@ class HoldOut:
 
     def find(self, dataset: Dataset) -> list[int]:
         """Their drives."""
-        frames = dataset.frames
-        known = {
-            "episode": [(name, drive) for drive, name in dataset.episodes.items()],
-            **{it: np.unique(frames[[it, "drive"]]).tolist() for it in ("town", "weather")},
-        }
-        drives = []
-        wanted = {
-            "town": self.towns,
-            "weather": map(weather, self.weathers),
-            "episode": self.episodes,
-        }
-        for kind, names in wanted.items():
-            for name in names:
-                prefix = f"{name.rstrip('/').lower()}/"
-                found = [drive for it, drive in known[kind] if f"{it.lower()}/".startswith(prefix)]
-                choices = sorted({it for it, _ in known[kind] if it})
-                require(
-                    found and name,
-                    f"The source has no {kind} {name!r} to hold out. Its {kind}s are: "
-                    f"{', '.join(choices[:12]) or 'not named'}{', ...' if choices[12:] else ''}.",
-                )
-                drives += found
-        return drives
+        drives, episodes = dataset.frames["drive"], sorted(dataset.episodes.items())
+        chosen = _matching("episode", self.episodes, np.array([name for _, name in episodes], str))
+        frames = np.isin(drives, np.array([drive for drive, _ in episodes], int)[chosen])
+        frames |= _matching("town", self.towns, dataset.frames["town"])
+        frames |= _matching("weather", map(weather, self.weathers), dataset.frames["weather"])
+        for drive in np.intersect1d(drives[frames], drives[~frames])[:1].tolist():
+            raise InputError(
+                f"The episode {dataset.episodes[drive]!r} has other weathers too, so holding it "
+                "out would not test a new one. Give each weather's frames episodes of their own."
+            )
+        return np.unique(drives[frames]).tolist()
+
+
+def _matching(
+    kind: str, wanted: Iterable[str], names: Shaped[np.ndarray, "names"]
+) -> Bool[np.ndarray, "names"]:
+    distinct, matches = np.unique(names[names != ""]).tolist(), []
+    for name in wanted:
+        found = [
+            it for it in distinct if f"{it.lower()}/".startswith(f"{name.rstrip('/').lower()}/")
+        ]
+        require(
+            found,
+            f"The source has no {kind} {name!r} to hold out. Its {kind}s are: "
+            f"{', '.join(distinct[:12]) or 'not named'}{', ...' if distinct[12:] else ''}.",
+        )
+        matches += found
+    return np.isin(names, np.array(matches, str))
 
 
 def split_frames(drives: Int[np.ndarray, "frames"], chosen: Sequence[int] = ()) -> Split:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from jaxdrive.core.conventions import CLASSES, COMMANDS, MAPS
+from jaxdrive.core.conventions import CLASSES, COMMANDS, MAPS, MIRRORED_COMMANDS
 from jaxdrive.core.host import in_parallel
 from jaxdrive.data.pixels import Pixels
 from jaxdrive.data.splits import Rows
@@ -24,7 +24,9 @@ class Statistics:
     colour_axes: Axes = ()  # the principal axes of RGB, each as long as its standard deviation
 
 
-def count(pixels: Pixels, rows: Rows, tasks: Collection[str], *, colours: bool) -> Statistics:
+def count(
+    pixels: Pixels, rows: Rows, tasks: Collection[str], *, colours: bool, mirrored: bool
+) -> Statistics:
     """Each of `tasks` must have a label in some row."""
     frames = pixels.dataset.frames[rows]
     means, peaks, shares = {}, {}, {}
@@ -37,7 +39,9 @@ def count(pixels: Pixels, rows: Rows, tasks: Collection[str], *, colours: bool) 
         else:
             each = np.array([(it.mean(dtype=float), np.abs(it).max()) for it in labels])
             means[task], peaks[task] = float(each[:, 0].mean()), float(each[:, 1].max())
-    commands = tuple(COMMANDS[it] for it in np.unique(np.maximum(frames["command"], 0)))
+    given = set(np.maximum(frames["command"], 0).tolist())
+    given |= {MIRRORED_COMMANDS[it] for it in given if mirrored}
+    commands = tuple(COMMANDS[it] for it in sorted(given))
     return Statistics(means, peaks, shares, commands, _colour_axes(pixels, rows) if colours else ())
 
 

@@ -46,16 +46,15 @@ def finish_training(
             f"{len(draw):,} frames for {recipe.epochs} epochs in {recipe.precision}, on "
             f"{len(hardware.devices)} x {hardware.devices[0].device_kind}"
         )
-        learner = learner_for(run, stage, stage_steps, hardware)
+        learner = _learner(run, stage, stage_steps, hardware)
         state = _latest_state(run, learner, encoder)
-        if is_new and number:  # The schedule and the moments start again.
-            state = state._replace(
-                optimiser=hardware.run_once(learner.optimiser.init, state.params)
-            )
-        _fit_stage(run, learner, hardware.replicate(state), pixels, draw, number, steps)
+        if is_new and number:
+            state = _from_best_so_far(run, learner, state)
+        state = hardware.replicate(state)
+        _fit_stage(run, learner, state, pixels, draw, number, steps)
 
 
-def learner_for(run: Run, stage: Stage, steps: int, hardware: Hardware) -> Learner:
+def _learner(run: Run, stage: Stage, steps: int, hardware: Hardware) -> Learner:
     recipe, counted = run.recipe, run.data.statistics
     model = run.model_for(stage).clone(dtype=recipe.precision)
     return Learner(
@@ -84,9 +83,16 @@ def _latest_state(run: Run, learner: Learner, encoder: PyTree) -> TrainState:
             like=jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
         )
     state = learner.hardware.run_once(init, key)
-    for collection, variables in encoder.items():
-        state.variables[collection]["encoder"] = variables
-    return state
+    loaded = {name: state.variables[name] | {"encoder": it} for name, it in encoder.items()}
+    return state.with_variables(state.variables | loaded)
+
+
+def _from_best_so_far(run: Run, learner: Learner, state: TrainState) -> TrainState:
+    """A later stage starts from the weights that validation chose, with a fresh optimiser."""
+    best = run.checkpoints.history().best
+    assert best
+    state = state.with_variables(run.checkpoints.variables(best.step))
+    return state._replace(optimiser=learner.hardware.run_once(learner.optimiser.init, state.params))
 
 
 def _fit_stage(

@@ -16,7 +16,7 @@ from jaxdrive.core.storage import StrPath
 from jaxdrive.data import statistics
 from jaxdrive.data.balance import Draw
 from jaxdrive.data.pixels import Pixels
-from jaxdrive.data.splits import Rows, rows_of, split_frames
+from jaxdrive.data.splits import Rows, Split, rows_of, split_frames
 from jaxdrive.data.summary import label_warnings, skip_warnings
 from jaxdrive.models.pretrained import load_encoder
 from jaxdrive.pipeline.fitting import finish_training
@@ -66,50 +66,28 @@ def train(
 
     split = split_frames(dataset.frames["drive"], recipe.hold_out.find(dataset))
     rows = recipe.filters.apply(dataset.frames, rows_of(split.train))
-    steer = dataset.frames["steer"][rows]
-    draw = Draw(rows, steer, recipe.balance)
+    draw = Draw(rows, dataset.frames["steer"][rows], recipe.balance)
     recipe = _settled(recipe, dataset, len(draw), hardware)
     parameters = recipe.count_parameters()
-    tasks = _labelled_tasks(recipe, dataset, rows)
 
     with Pixels(dataset, recipe.view) as pixels:
-        counted = statistics.count(
-            pixels, rows, tasks, colours=bool(recipe.augmentation.pca_colour)
-        )
-        known = steer[np.isfinite(steer)]
-        data = TrainingData(
-            source=str(Path(source).expanduser().resolve()),
-            hints=hints,
-            dataset=dataset.name,
-            steer_unit=dataset.steer_unit,
-            has_speed=bool(has_label(dataset.frames[rows], "speed").any()),
-            has_command=dataset.has("command"),
-            split=split,
-            tasks=tasks,
-            steer_mean=counted.means.get("steer", 0.0),
-            # With a floor, for a recording that hardly steers.
-            steer_scale=max(float(np.sqrt(np.sum(known**2) / max(len(known), 1))), 0.05),
-            statistics=counted,
-        )
+        data = _describe(source, hints, pixels, split, rows, recipe)
         with Run.claim(out, recipe, data) as run:
             finish_training(run, pixels, draw, encoder, hardware.holding(parameters, training=True))
             history = run.checkpoints.history()
             write_curves(run.folder, history.epochs)
     assert history.best
-    warnings = skip_warnings(dataset) + (label_warnings(known) if "steer" in tasks else [])
-    if recipe.two_stages and len(run.stages) == 1:
-        warnings.append("The source has labels for only one of two stages, so nothing was frozen.")
     return Training(
         run=run.folder,
         preset=recipe.name,
         parameters=parameters,
-        tasks=tasks,
+        tasks=data.tasks,
         train_frames=len(draw),
         epochs=len(history.epochs),
         best_epoch=history.best.epoch,
         validation_rmse=history.best.validation_rmse,
         frames_per_s=history.frames / history.seconds,
-        warnings=warnings,
+        warnings=_warnings(run, dataset, rows),
     )
 
 
@@ -129,9 +107,13 @@ def _overridden(recipe: Recipe, given: Overrides) -> Recipe:
     }
     if isinstance(given.crop, tuple | list):
         changes["crop"] = Crop(*given.crop)
-    if given.pretrained:  # A small preset's rate would wipe out what the weights know.
-        changes.setdefault("learning_rate", preset_named("mta").optimiser.learning_rate)
-    return recipe.replace(**changes)
+    recipe = recipe.replace(**changes)
+    full, small = (preset_named(it).optimiser.learning_rate for it in ("mta", "mta-small"))
+    is_small_rate = given.learning_rate is None and recipe.optimiser.learning_rate == small
+    if recipe.network and recipe.network.pretrained and is_small_rate:
+        _log.info(f"The learning rate is {full}: the preset's would wipe out pretrained weights")
+        return recipe.replace(learning_rate=full)
+    return recipe
 
 
 def _with_pretrained_encoder(recipe: Recipe) -> tuple[Recipe, PyTree]:
@@ -163,3 +145,47 @@ def _labelled_tasks(recipe: Recipe, dataset: Dataset, rows: Rows) -> tuple[str, 
         "label. Choose another --preset; `jaxdrive prepare` counts the source's labels.",
     )
     return tasks
+
+
+def _describe(
+    source: StrPath, hints: Hints, pixels: Pixels, split: Split, rows: Rows, recipe: Recipe
+) -> TrainingData:
+    dataset = pixels.dataset
+    tasks = _labelled_tasks(recipe, dataset, rows)
+    colours, mirrored = bool(recipe.augmentation.pca_colour), bool(recipe.augmentation.flip)
+    counted = statistics.count(pixels, rows, tasks, colours=colours, mirrored=mirrored)
+    known = _known_steering(dataset, rows)
+    return TrainingData(
+        source=str(Path(source).expanduser().resolve()),
+        hints=hints,
+        dataset=dataset.name,
+        steer_unit=dataset.steer_unit,
+        has_speed=bool(has_label(dataset.frames[rows], "speed").any()),
+        has_command=dataset.has("command"),
+        split=split,
+        tasks=tasks,
+        steer_mean=counted.means.get("steer", 0.0),
+        # With a floor, for a recording that hardly steers.
+        steer_scale=max(float(np.sqrt(np.sum(known**2) / max(len(known), 1))), 0.05),
+        statistics=counted,
+    )
+
+
+def _known_steering(dataset: Dataset, rows: Rows) -> np.ndarray:
+    steer = dataset.frames["steer"][rows]
+    return steer[np.isfinite(steer)]
+
+
+def _warnings(run: Run, dataset: Dataset, rows: Rows) -> list[str]:
+    tasks, warnings = run.data.tasks, skip_warnings(dataset)
+    if "steer" in tasks:
+        warnings += label_warnings(_known_steering(dataset, rows))
+    validation = dataset.frames[rows_of(run.data.split.validation)]
+    if unchecked := [task for task in tasks if not has_label(validation, task).any()]:
+        warnings.append(
+            f"No validation frame has a label for {', '.join(unchecked)}, so that had no say in "
+            "which weights were kept."
+        )
+    if run.recipe.two_stages and len(run.stages) == 1:
+        warnings.append("The source has labels for only one of two stages, so nothing was frozen.")
+    return warnings

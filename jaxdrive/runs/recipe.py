@@ -48,6 +48,10 @@ class Recipe:
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"{name} is {value}. Give 1 or more.")
         require(0 <= self.seed < 2**32, f"The seed is {self.seed}. Give 0 to {2**32 - 1}.")
+        require(
+            self.batch_size > 1 or not self.network,
+            "BatchNorm over one frame passes nothing on. Give a batch size of 2 or more.",
+        )
         require(bool(self.layers) != bool(self.network), "Give a recipe layers or a network.")
         require(
             self.network or not (self.two_stages or self.frozen),
@@ -61,6 +65,8 @@ class Recipe:
         """
         own = {name: changes.pop(name) for name in list(changes) if name in vars(self)}
         for group, settings in (vars(self) | own).items():
+            if isinstance(settings, LossWeights):  # `depth=18` must not set a loss's weight.
+                continue
             if names := changes.keys() & getattr(settings, "__dataclass_fields__", ()):
                 own[group] = dataclasses.replace(settings, **{it: changes.pop(it) for it in names})
         require(

@@ -54,8 +54,7 @@ class Checkpoints:
         target = {"progress": _without_variables(jax.device_get(like))}
         with self._opening(step) as path:
             progress = ocp.load_checkpointables(path, target)["progress"]
-        statistics = self.variables(step)
-        return TrainState(params=statistics.pop("params"), statistics=statistics, **progress)
+        return like._replace(**progress).with_variables(self.variables(step))
 
     def variables(self, step: int) -> PyTree:
         with self._opening(step) as path:

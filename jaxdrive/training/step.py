@@ -34,6 +34,10 @@ class TrainState(NamedTuple):
     def variables(self) -> PyTree:
         return {"params": self.params, **self.statistics}
 
+    def with_variables(self, variables: PyTree) -> "TrainState":
+        statistics = dict(variables)
+        return self._replace(params=statistics.pop("params"), statistics=statistics)
+
 
 @dataclasses.dataclass(frozen=True)
 class Learner:

@@ -76,9 +76,10 @@ def gather(batches: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]
     parts: dict[str, list[np.ndarray]] = {}
     for batch in batches:
         for task, values in batch.items():
-            earlier = parts.setdefault(task, [])
-            earlier.append(values.sum(0, np.int64) + sum(earlier) if task in CLASSES else values)
-            del earlier[: -1 if task in CLASSES else 0]
+            if task in CLASSES:
+                parts[task] = [values.sum(0, np.int64) + sum(parts.get(task, []))]
+            else:
+                parts.setdefault(task, []).append(values)
     return {task: np.concatenate(it) for task, it in parts.items()}
 
 

@@ -15,7 +15,7 @@ from jaxdrive_datasets.preparing import prepare_dataset
 from jaxdrive_datasets.sources import read_source
 from tests import carla_recordings as carla
 
-HINTS = Hints("0.9.15", "linear")
+HINTS = {"garage": Hints("0.9.15"), "ishihara": Hints(depth_encoding="linear")}
 MAPS = ("segmentation", "depth")
 
 
@@ -33,7 +33,7 @@ MAPS = ("segmentation", "depth")
 )
 def test_each_layout_gives_the_same_labels(layout, more, tmp_path):
     source = getattr(carla, layout)(tmp_path)
-    dataset = prepare_dataset(source, Hints() if layout == "manifest" else HINTS)
+    dataset = prepare_dataset(source, HINTS.get(layout))
     assert (dataset.layout, dataset.skipped, dataset.lost_labels) == (f"carla_{layout}", [], [])
     with Pixels(dataset, View(Crop(), carla.HEIGHT, carla.WIDTH)) as pixels:
         load_batch(pixels, np.arange(8), 8, 1, TASKS)  # The second reading is from the cache.
@@ -141,3 +141,44 @@ def test_an_edited_label_map_makes_a_new_dataset(tmp_path):
     before = jaxdrive.prepare(carla.manifest(tmp_path)).dataset
     carla.save(tmp_path / "tags/3.png", np.ones((carla.HEIGHT, carla.WIDTH), np.uint8))
     assert jaxdrive.prepare(tmp_path).dataset != before
+
+
+def test_a_forks_route_is_not_taken_for_transfusers(tmp_path):
+    truth = carla.truth(0)
+    carla.save(carla.route(tmp_path, 1) / "semantics/0000.png", carla.TAGS["0.9.15"][truth.things])
+    carla.save(tmp_path / "depth/0000.png", carla.packed(truth.metres))
+    with pytest.raises(InputError, match="Give --carla-version"):
+        prepare_dataset(tmp_path)
+    dataset, view = prepare_dataset(tmp_path, Hints("0.9.15")), View(Crop(), *truth.things.shape)
+    classes, metres = (view.label_map(task, dataset.picture(0, task)) for task in MAPS)
+    np.testing.assert_array_equal(classes, carla.CLASSES[truth.things])
+    np.testing.assert_allclose(metres, truth.metres, atol=1e-3)
+
+
+@pytest.mark.parametrize("layout", ["garage", "transfuser", "collector"])
+def test_the_users_depth_encoding_wins(layout, tmp_path):
+    source = read_source(getattr(carla, layout)(tmp_path, 1), Hints("0.9.10", "ignore"))
+    assert set(source.frames[0].maps) == {"segmentation"}
+
+
+def test_one_stray_tag_costs_one_map_and_one_ruined_route_only_itself(tmp_path):
+    carla.save(
+        carla.transfuser(tmp_path / "a", 12) / "semantics/0003.png",
+        np.full((32, 64), 255, np.uint8),
+    )
+    (tmp_path / "a/measurements/0000.json").unlink()
+    carla.save(carla.transfuser(tmp_path / "b", 1) / "measurements/0000.json", "")
+    summary = jaxdrive.prepare(tmp_path)
+    assert [it["name"] for it in summary.lost_labels] == ["a/semantics/0003.png"]
+    named = [it["name"] for it in summary.skipped_frames]
+    assert named == ["a/rgb/0000.png", "b/measurements/0000.json"]
+
+
+def test_corl2017_names_side_views_and_a_folder_with_no_sound_file(tmp_path):
+    with h5py.File(carla.corl2017(tmp_path / "a") / "data_8.h5", "r+") as file:
+        file["targets"][2, 27] = -30
+    carla.save(tmp_path / "b/data_1.h5", "cut off")
+    assert [it.name for it in read_source(tmp_path).skipped] == [
+        "a/data_8.h5, rgb[2]",
+        "b/data_1.h5",
+    ]

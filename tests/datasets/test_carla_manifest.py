@@ -9,7 +9,7 @@ from PIL import Image
 from jaxdrive import Hints, InputError
 from jaxdrive.core.conventions import SEMANTIC_CLASSES
 from jaxdrive_datasets.label_maps import decode_map
-from jaxdrive_datasets.recording import LabelMap
+from jaxdrive_datasets.recording import BadRowError, LabelMap
 from jaxdrive_datasets.sources import read_source
 from tests.carla_recordings import in_red, packed
 
@@ -37,7 +37,7 @@ def test_numbers_mean_what_their_version_means(read, version, commands, lights):
 def test_blank_cells_are_missing_labels_and_rows_join_their_episode(read, tmp_path):
     source = read(
         "Episode;RGB;Steering;Brake;Command;notes\n"
-        f"a;{tmp_path}/1.png;0,5;True;LEFT;\nb;x\\2.png;;0;;\na;3.png;-1;;follow;ok\n"
+        f"a;{tmp_path}/1.png;0,5;True;LEFT;\nb;x\\2.png;;0;NaN;\na;3.png;-1;;follow;ok\n"
         "a;4.png;half;0;left;\n"
     )
     assert [(it.id, it.scene.command) for it in source.frames] == [("1", 1), ("3", 0), ("x/2", -1)]
@@ -58,6 +58,7 @@ def test_blank_cells_are_missing_labels_and_rows_join_their_episode(read, tmp_pa
         ("image\nrgb/../../a.png", None, "lies outside"),
         ("image,depth\na.png,/data/a.png", None, "lies outside"),
         ("image,depth,depth_encoding\na.png,b.png,feet", None, "Choose from packed"),
+        ("image,speed_kmh\na.png,30", None, "no column speed, but has 'speed_kmh'"),
         ("picture,steer\na.png,0", None, "no header with the columns image"),
     ],
 )
@@ -104,5 +105,5 @@ def test_each_depth_encoding_gives_metres():
 def test_pictures_made_for_the_eye_are_not_taken_for_data():
     with pytest.raises(InputError, match="Give --depth-encoding"):
         decoded("depth", None, np.uint8([[3, 90]]), "RGBA")
-    with pytest.raises(InputError, match="not painted"):
+    with pytest.raises(BadRowError, match="up to 28"):
         decoded("segmentation", "0.9.14", np.uint8([[[128, 64, 128]]]))

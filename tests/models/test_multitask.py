@@ -80,9 +80,9 @@ def test_inputs_that_never_varied_in_training_are_ignored():
 
 
 def test_an_ablation_is_one_replace():
-    recipe = PRESETS["mta"].replace(attention="spatial", height=96, learning_rate=0.5, depth=0.0)
+    recipe = PRESETS["mta"].replace(attention="spatial", height=96, learning_rate=0.5)
     assert (recipe.network.attention, recipe.height) == ("spatial", 96)
-    assert (recipe.optimiser.learning_rate, recipe.loss_weights.depth) == (0.5, 0)
+    assert recipe.optimiser.learning_rate == 0.5
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,8 @@ def test_an_ablation_is_one_replace():
         ({"blocks": (2, 2)}, "each of 4 stages"),
         ({"tasks": ()}, "no task"),
         ({"atention": "none"}, "no setting atention"),
-        ({"steer": -1.0}, "negative"),
+        ({"depth": 18}, "no setting depth"),
+        ({"batch_size": 1}, "2 or more"),
     ],
 )
 def test_a_network_that_cannot_be_is_refused(change, cause):

@@ -17,6 +17,7 @@ from jaxdrive.runs.presets import PRESETS
 from jaxdrive.runs.run import Run
 from jaxdrive.training import loop
 from jaxdrive.training.checkpoints import Checkpoints
+from jaxdrive.training.history import History
 from tests import carla_recordings as carla
 from tests import multitask_oracle, oracle
 from tests.networks import timm_weights
@@ -89,7 +90,7 @@ def test_another_source_is_scored_on_the_labels_that_it_has(multitask, tmp_path)
         assert any(phrase in warning for warning in result["warnings"])
 
 
-def test_the_second_stage_resumes_and_leaves_the_first_ones_parts_alone(
+def test_the_second_stage_resumes_and_leaves_the_first_ones_best_parts_alone(
     town, tmp_path, monkeypatch
 ):
     recipe = PRESETS["mt-small"].replace(**TINY, tasks=("control", "light"), epochs=2)
@@ -101,6 +102,11 @@ def test_the_second_stage_resumes_and_leaves_the_first_ones_parts_alone(
         if len(history.epochs) == 2:
             raise KeyboardInterrupt
 
+    def first_is_best(self, step, stage, validation, objective):
+        end_epoch(self, step, stage, validation, objective if stage else float(step))
+
+    end_epoch = History.end_epoch
+    monkeypatch.setattr(History, "end_epoch", first_is_best)
     monkeypatch.setattr(loop, "SAVING_SHARE", np.inf)
     monkeypatch.setattr(Checkpoints, "save", save_and_stop_once)
     with pytest.raises(KeyboardInterrupt):
@@ -110,7 +116,7 @@ def test_the_second_stage_resumes_and_leaves_the_first_ones_parts_alone(
     training = jaxdrive.train(town, tmp_path, recipe)
     assert (training.epochs, training.best_epoch > 2) == (4, True)
     for collection in ("params", "batch_stats"):
-        start, middle, end = (saved[epoch][collection] for epoch in (0, 2, 4))
+        start, middle, end = (saved[epoch][collection] for epoch in (0, 1, 4))
         for part in start:
             drives = part.startswith("control")
             assert (same(start[part], middle[part]), same(middle[part], end[part])) == (
@@ -127,7 +133,9 @@ def test_a_frozen_pretrained_encoder_steers_on_udacity_data(recording, tmp_path)
     )
     assert training.tasks == ("steer", "throttle", "brake")
     assert "only one of two stages" in training.warnings[0]
-    variables = Run.open(training.run).best_weights().variables
+    run = Run.open(training.run)
+    assert run.recipe.optimiser.learning_rate == PRESETS["mta"].optimiser.learning_rate
+    variables = run.best_weights().variables
     _, loaded = load_encoder(str(tmp_path / "timm"))
     assert same({name: it["encoder"] for name, it in variables.items()}, loaded)
     reported = json.loads(as_json(jaxdrive.evaluate(training.run)))

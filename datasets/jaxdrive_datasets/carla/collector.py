@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxdrive_datasets.carla import codes
-from jaxdrive_datasets.carla.measurements import number, numbered, read_each, read_json
+from jaxdrive_datasets.carla.measurements import number, numbered, read_each, read_json, unmeasured
 from jaxdrive_datasets.recording import (
     NO_TIME,
     BadRowError,
@@ -21,10 +21,11 @@ _MEASUREMENTS = r"measurements_(\d+)\.json"
 
 
 def read(recording: Recording) -> Iterator[Frame | Skipped]:
-    folder, names, _ = recording
+    folder, names, hints = recording
     files = numbered(names, _MEASUREMENTS)
     if names & {"bad", "bad_episode"}:
-        return (Skipped(name, "post-processing marked its episode as bad") for name, _ in files)
+        yield from (Skipped(name, "post-processing marked its episode as bad") for name, _ in files)
+        return
     kinds = {name.partition("_")[0] for name in names}
     centre = "Camera" if "CameraRGB" in kinds and "CentralRGB" not in kinds else "Central"
     weather = _weather(recording)
@@ -41,7 +42,7 @@ def read(recording: Recording) -> Iterator[Frame | Skipped]:
         scene = Scene(
             command=codes.command(number(measured, "directions"), "0.8"),
             segmentation=label_map("SemanticSeg", "0.8"),
-            depth=label_map("Depth", "data-collector"),
+            depth=label_map("Depth", hints.depth_encoding or "data-collector"),
             weather=weather,
         )
         images = f"{centre}RGB_{digits}.png", picture("LeftRGB"), picture("RightRGB")
@@ -49,7 +50,8 @@ def read(recording: Recording) -> Iterator[Frame | Skipped]:
         speed = number(measured.get("playerMeasurements"), "forwardSpeed", default=0)
         return Frame(digits, NO_TIME, images, steer, speed, throttle, brake, scene)
 
-    return read_each(folder, files, frame)
+    yield from read_each(folder, files, frame)
+    yield from unmeasured(numbered(names, rf"{centre}RGB_(\d+)\.png"), files)
 
 
 def _weather(recording: Recording) -> str:

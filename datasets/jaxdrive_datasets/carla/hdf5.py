@@ -28,7 +28,7 @@ _UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, BadRowErr
 _MAX_VALUES = 10**8  # in a table of measurements
 
 # Columns of `targets`, after the three controls. CARLA 0.7 measured in cm, km/h and ms.
-_POSITION, _SPEED, _GAME_TIME, _COMMAND = slice(8, 10), 10, 20, 24
+_POSITION, _SPEED, _GAME_TIME, _COMMAND, _YAW = slice(8, 10), 10, 20, 24, 27
 _FASTEST, _SLACK = 50.0, 5.0  # m/s, and m
 _PAPERS_SPEED_UNIT = 11.0  # m/s
 
@@ -49,7 +49,7 @@ def _read_corl2017(recording: Recording) -> Iterator[Frame | Skipped]:
         try:
             with open_hdf5(recording, name) as file:
                 images = "rgb" if "rgb" in file else "images_center"
-                rows = _table(file["targets"], _COMMAND + 1, file[images])
+                rows = _table(file["targets"], _YAW + 1, file[images])
         except _UNREADABLE as problem:
             yield Skipped(name, f"damaged: {problem}")
             continue
@@ -59,6 +59,8 @@ def _read_corl2017(recording: Recording) -> Iterator[Frame | Skipped]:
             try:
                 _require_finite([*row[:3], row[_SPEED], now.seconds, *now.place])
                 command = codes.command(row[_COMMAND], "0.8")
+                if row[_YAW]:
+                    raise BadRowError("a side camera took it, and its steering is the centre's")
             except BadRowError as problem:
                 yield Skipped(str(image), str(problem))
                 continue
@@ -98,7 +100,7 @@ def _episode(recording: Recording, name: str, file: Any, key: str) -> Iterator[F
                 episode,
                 codes.command(command, "Ishihara"),
                 codes.light(light, "Ishihara"),
-                segmentation=label_map("seg|semantic", place, "0.8"),
+                segmentation=label_map("seg|semantic|label", place, "0.8"),
                 depth=label_map("depth", place, recording.hints.depth_encoding),
             )
         except BadRowError as problem:
@@ -143,11 +145,18 @@ def _any_file(test: Callable[[Any], bool]) -> Callable[[Recording], bool]:
     return is_marked
 
 
+def _is_corl2017(recording: Recording) -> bool:
+    """Files with its names count even if none opens, so that they are named as damaged."""
+    is_named = any(re.fullmatch(r"data_\d+\.h5", name) for name in recording.names)
+    none_opens = is_named and not _any_file(lambda _: True)(recording)
+    return none_opens or _any_file(lambda file: "targets" in file)(recording)
+
+
 CORL2017 = Layout(
     name="carla_corl2017",
     description="CoRL2017 imitation data (.h5 files with rgb and targets)",
     read=_read_corl2017,
-    is_marked=_any_file(lambda file: "targets" in file),
+    is_marked=_is_corl2017,
 )
 ISHIHARA = Layout(
     name="carla_ishihara",

@@ -6,6 +6,7 @@ import posixpath
 import re
 import typing
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from jaxdrive.core.conventions import COMMANDS, LIGHTS, UNKNOWN
 from jaxdrive.core.errors import InputError, require
@@ -30,14 +31,21 @@ _COLUMNS = {
     "image": f"(image|rgb){_PATH}",
     "segmentation": f"(segmentation|semantics?|labels?){_PATH}",
     "depth": f"depth{_PATH}",
-    "steer": "steer(ing)?",
-    **{name: name for name in ("throttle", "brake", "command", "episode", "town", "weather")},
+    "steer": "steer(ing)?(angle)?",
+    "episode": "episode(id|name)?",
+    **{name: name for name in ("throttle", "brake", "command", "town", "weather")},
     "speed": "speed(ms|mps)?",
     "light": "(traffic)?light",
     "carla_version": "carlaversion",
     "depth_encoding": "depthencoding",
 }
+# A heading like these, where that column is absent, would lose its labels without a word.
+_RESEMBLES = {
+    **{name: name for name in ("episode", "steer", "speed", "brake", "depth", "light")},
+    **{"command": "command|cmd|direction", "throttle": "throttle|gas", "segmentation": "seg|mask"},
+}
 _LEAST = {"steer": -1, "throttle": 0, "brake": 0}
+_BLANK = ("", "nan")
 _FLAGS = {"true": 1.0, "false": 0.0}
 
 
@@ -48,6 +56,7 @@ def read(recording: Recording) -> Iterator[Frame | Skipped]:
 
 def _frame(recording: Recording, row: Row) -> Frame:
     hints, cells = recording.hints, row.cells
+    _check_headings(recording.folder / MANIFEST, tuple(cells))
     for column in ("image", "episode"):
         if cells.get(column) == "":
             raise BadRowError(f"it names no {column}")
@@ -58,8 +67,8 @@ def _frame(recording: Recording, row: Row) -> Frame:
 
     def category(column: str, names: tuple[str, ...], convert: Callable[[float, str], int]) -> int:
         text, code = cells.get(column, "").lower(), row.optional_number(column)
-        if text in names or not text:
-            return names.index(text) if text else UNKNOWN
+        if text in (*names, *_BLANK):
+            return names.index(text) if text in names else UNKNOWN
         remedy = f"Write {', '.join(names)}, or CARLA's number with the right --carla-version."
         require(math.isfinite(code), f"{row.place}: {column} is {cells[column]!r}. {remedy}")
         try:
@@ -87,9 +96,20 @@ def _frame(recording: Recording, row: Row) -> Frame:
     return Frame(posixpath.splitext(image)[0], NO_TIME, (image,), **measured, scene=scene)
 
 
+@functools.lru_cache(1)
+def _check_headings(path: Path, headings: tuple[str, ...]) -> None:
+    for column, pattern in _RESEMBLES.items():
+        alike = [it for it in headings if it not in _COLUMNS and re.search(pattern, it.lower())]
+        require(
+            column in headings or not alike,
+            f"{path} has no column {column}, but has {', '.join(alike)}. Name it {column}, with "
+            "speed in m/s, or remove it if it holds something else.",
+        )
+
+
 def _number(row: Row, column: str) -> float:
     text = row.cells.get(column, "").lower()
-    if text in ("", "nan"):
+    if text in _BLANK:
         return math.nan
     value = _FLAGS[text] if text in _FLAGS and column == "brake" else row.number(column)
     require(

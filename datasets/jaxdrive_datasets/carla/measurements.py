@@ -58,3 +58,10 @@ def read_each(
             yield parse(digits, read_json(folder / name))
         except BadRowError as problem:
             yield Skipped(name, str(problem))
+
+
+def unmeasured(
+    images: Iterable[tuple[str, str]], files: Iterable[tuple[str, str]]
+) -> list[Skipped]:
+    measured = {digits for _, digits in files}
+    return [Skipped(name, "it has no measurements") for name, it in images if it not in measured]

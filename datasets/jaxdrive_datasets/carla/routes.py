@@ -2,13 +2,12 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from jaxdrive.core.conventions import LIGHTS, UNKNOWN
 from jaxdrive_datasets.carla import codes
-from jaxdrive_datasets.carla.measurements import number, numbered, read_each, read_json
+from jaxdrive_datasets.carla.measurements import number, numbered, read_each, read_json, unmeasured
 from jaxdrive_datasets.recording import (
     NO_TIME,
     BadRowError,
@@ -31,10 +30,16 @@ def _read(
     tags: str | None = None,
     depth: str | None = None,
 ) -> Iterator[Frame | Skipped]:
+    """`tags` and `depth` are what the recorder writes, if that is known. The user's word wins."""
+    version, depth = recording.hints.carla_version, recording.hints.depth_encoding or depth
+    if "semantics" in recording.names and (version or not tags):
+        told = codes.codes_of(version, f"The semantic tags in {recording.folder}")
+        tags = tags if tags and told == "0.9" else told  # TransFuser's extend those of 0.9.
+
     def frame(digits: str, measured: Any) -> Frame:
         def label_map(folder: str, encoding: str | None) -> LabelMap | None:
-            is_known = encoding and folder in recording.names
-            return LabelMap(f"{folder}/{digits}.png", encoding) if is_known else None
+            path = f"{folder}/{digits}.png"
+            return LabelMap(path, encoding) if folder in recording.names else None
 
         scene = Scene(
             command=codes.command(number(measured, "command"), "0.9"),
@@ -54,15 +59,9 @@ def _read(
             scene=scene,
         )
 
-    return read_each(recording.folder, _measurement_files(recording, suffix), frame)
-
-
-def _read_garage(recording: Recording) -> Iterator[Frame | Skipped]:
-    tags = None
-    if "semantics" in recording.names:
-        needed_for = f"The semantic tags in {recording.folder}"
-        tags = codes.codes_of(recording.hints.carla_version, needed_for)
-    return _read(recording, suffix=_ZIPPED, image_type="jpg", tags=tags, depth="linear-50")
+    files = _measurement_files(recording, suffix)
+    yield from read_each(recording.folder, files, frame)
+    yield from unmeasured(_numbered_in(recording, "rgb", f".{image_type}"), files)
 
 
 def _light(recording: Recording, digits: str) -> int:
@@ -80,25 +79,27 @@ def _light(recording: Recording, digits: str) -> int:
 
 
 def _measurement_files(recording: Recording, suffix: str) -> list[tuple[str, str]]:
-    folder = recording.folder / "measurements"
-    if not ({"rgb", "measurements"} <= recording.names and folder.is_dir()):
-        return []
-    names = (f"measurements/{name}" for name in os.listdir(folder))  # noqa: PTH208
-    return numbered(names, rf"measurements/(\d+){suffix}")
+    return _numbered_in(recording, "measurements", suffix) if "rgb" in recording.names else []
+
+
+def _numbered_in(recording: Recording, folder: str, suffix: str) -> list[tuple[str, str]]:
+    names = (f"{folder}/{path.name}" for path in (recording.folder / folder).glob("*"))
+    return numbered(names, rf"{folder}/(\d+){suffix}")
 
 
 def _is_transfuser(recording: Recording) -> bool:
-    for name, _ in _measurement_files(recording, _JSON):
+    """By a key that the starter code lacks. Its forks have `semantics` too, in other encodings."""
+    files, has_key = _measurement_files(recording, _JSON), []
+    for name, _ in files[:10]:
         with contextlib.suppress(BadRowError, TypeError):
-            has_its_keys = "light_hazard" in read_json(recording.folder / name)
-            return has_its_keys or bool(recording.names & {"semantics", "label_raw"})
-    return False
+            has_key.append("light_hazard" in read_json(recording.folder / name))
+    return any(has_key) if has_key else bool(files) and "semantics" in recording.names
 
 
 GARAGE = Layout(
     name="carla_garage",
     description="carla_garage routes (rgb/ and measurements/*.json.gz)",
-    read=_read_garage,
+    read=functools.partial(_read, suffix=_ZIPPED, image_type="jpg", depth="linear-50"),
     is_marked=lambda recording: bool(_measurement_files(recording, _ZIPPED)),
     owns_subfolders=True,
 )

@@ -32,7 +32,12 @@ def convolve(images: Images, kernel: Kernel, strides: Pair, padding: Sequence[Pa
     """A channels-last convolution, equal to `lax`'s up to rounding."""
     rows, columns, channels, features = kernel.shape
     is_plain_3x3 = (rows, columns, *strides, *padding) == (3, 3, 1, 1, (1, 1), (1, 1))
-    if is_plain_3x3 and (tile := winograd.best_tile(images.shape, features)):
+    # Its sums cancel, which costs more digits than bfloat16 has.
+    if (
+        is_plain_3x3
+        and kernel.dtype == jnp.float32
+        and (tile := winograd.best_tile(images.shape, features))
+    ):
         return winograd.convolve(images, kernel, tile)
     images = _pad(images, *padding)
     if rows == columns == 1:

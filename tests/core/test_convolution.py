@@ -103,3 +103,12 @@ def test_max_pooling_equals_that_of_lax(window, stride, padding):
         random_image((2, 8, 11, 3)) - 0.9,
         random_image((3,), 1),
     )
+
+
+def test_bfloat16_keeps_its_few_digits():
+    def convolve(x, k):
+        return lax.conv_general_dilated(x, k, (1, 1), "SAME", dimension_numbers=LAST)
+
+    exact = random_image((3, 16, 16, 32)) - 0.5, random_image((3, 3, 32, 32), 1) - 0.5
+    rough = jax.jit(with_cpu_windows(convolve))(*(jnp.asarray(it, jnp.bfloat16) for it in exact))
+    assert relative_error(rough, np.asarray(convolve(*exact))) < 0.01

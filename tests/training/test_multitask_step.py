@@ -103,6 +103,22 @@ def test_a_task_without_labels_changes_no_gradient(task):
     assert not flat(gradient.get(task, 0)).any()
 
 
+def test_an_accelerators_step_convolves_in_bfloat16_and_keeps_its_state_in_float32():
+    hardware = Hardware(tuple(jax.devices("cpu")), cpu_tuned=False)
+    learner = Learner(
+        MODEL.clone(dtype="bfloat16"), optax.sgd(1.0), lambda _, x: x, hardware, WEIGHTS
+    )
+    state = initial()._replace(loss_weights=dict.fromkeys(TASKS, np.float32(1)))
+    traced = hardware.data_parallel(learner.step, per_frame_results=False).trace(
+        state, random_batch()
+    )
+    after, tallies = traced.out_info
+    assert {it.dtype.name for it in jax.tree.leaves((after.variables, tallies))} == {"float32"}
+    lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
+    results = {line.rpartition("x")[2] for line in lines if "stablehlo.convolution" in line}
+    assert results == {"bf16>"}
+
+
 def test_losses_equal_those_worked_by_hand():
     logits = np.log([[[0.5, 0.25, 0.25], [0.1, 0.1, 0.8]]]) + 7
     outputs = {"steer": 0.5, "speed": 3.0, "segmentation": logits, "depth": [[1.0, 5.0]]}

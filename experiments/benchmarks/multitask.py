@@ -64,7 +64,9 @@ def race(title, frames, compiling, repeats, ours, *peers):
             times.append(time.perf_counter() - started)
     rate, *others = (frames / statistics.median(times[1:]) for times in seconds.values())
     ratio = f"{rate / max(others):.2f}x"
-    print(f"| {title} | {rate:.3g} | {max(others):.3g} | {ratio} | {compiling:.0f} s |", flush=True)
+    print(
+        f"| {title} | {rate:,.2f} | {max(others):,.2f} | {ratio} | {compiling:.0f} s |", flush=True
+    )
 
 
 def compare(recipe, repeats):

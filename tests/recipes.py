@@ -21,4 +21,4 @@ SMALL = Recipe(
 )
 
 TINY = {"base_width": 8, "blocks": (1, 1, 1, 1), "height": 32, "width": 64, "batch_size": 16}
-MULTITASK = PRESETS["mta-small"].replace(**TINY, epochs=24)
+MULTITASK = PRESETS["mta-small"].replace(**TINY | {"base_width": 16}, learning_rate=3e-3, epochs=20)

@@ -47,11 +47,7 @@ def finish_training(
             f"{len(hardware.devices)} x {hardware.devices[0].device_kind}"
         )
         learner = _learner(run, stage, stage_steps, hardware)
-        state = _latest_state(run, learner, encoder)
-        if is_new and number:
-            state = _from_best_so_far(run, learner, state)
-        state = hardware.replicate(state)
-        _fit_stage(run, learner, state, pixels, draw, number, steps)
+        _fit_stage(run, learner, encoder, pixels, draw, number, steps)
 
 
 def _learner(run: Run, stage: Stage, steps: int, hardware: Hardware) -> Learner:
@@ -98,16 +94,21 @@ def _from_best_so_far(run: Run, learner: Learner, state: TrainState) -> TrainSta
 def _fit_stage(
     run: Run,
     learner: Learner,
-    state: TrainState,
+    encoder: PyTree,
     pixels: Pixels,
     draw: Draw,
     number: int,
     steps: range,
 ) -> None:
     recipe, hardware, tasks = run.recipe, learner.hardware, run.stages[number].tasks
+    assert recipe.epochs
     size, frames = recipe.batch_size, pixels.dataset.frames
     steps_per_epoch = batches.batch_count(len(draw), size)
     cameras = frames["has_camera"].shape[1] if recipe.augmentation.side_cameras else 1
+    state = _latest_state(run, learner, encoder)
+    if number and len(steps) == steps_per_epoch * recipe.epochs:
+        state = _from_best_so_far(run, learner, state)
+    state = hardware.replicate(state)
     step = hardware.data_parallel(learner.step, per_frame_results=False)
     step = step.lower(state, batches.blank(pixels, size, cameras, tasks)).compile()
 
@@ -134,6 +135,7 @@ def _fit_stage(
         checkpoints=run.checkpoints,
         stage=number,
     )
+    del state  # A large model's is hundreds of megabytes, and the loop has moved on from it.
     with progress("training", steps.stop * size, steps.start * size) as bar:
         for taken, history in enumerate(histories, steps.start + 1):
             bar.update(size)

@@ -40,6 +40,11 @@ def visual_backprop(
 
     A map whose peak is beyond 2 ** ±100 is scaled to there; `raw_visual_backprop` keeps its scale.
     """
+    require(
+        image.ndim == 3,
+        f"Expected one image of shape (height, width, channels), not {image.shape}. "
+        "Use jax.vmap for a batch.",
+    )
     values, exponent = raw_visual_backprop(forward, image, upsampling=upsampling)
     return values * _power_of_two(jnp.clip(exponent, -_FLOAT32_EXPONENTS, _FLOAT32_EXPONENTS))
 
@@ -50,11 +55,6 @@ def raw_visual_backprop(
     *,
     upsampling: Upsampling = "auto",
 ) -> RawMap:
-    require(
-        image.ndim == 3,
-        f"Expected one image of shape (height, width, channels), not {image.shape}. "
-        "Use jax.vmap for a batch.",
-    )
     upsample = {"auto": _by_platform, "transposed": _transposed, "banded": _banded}[upsampling]
     mask, exponent = None, jnp.int32(0)
     for step in reversed(follow(forward, jnp.asarray(image))):

@@ -35,7 +35,10 @@ def fit(
     checkpoints: Checkpoints,
     stage: int = 0,
 ) -> Iterator[History]:
-    """Carries on from `state`, which is the latest in `checkpoints`. Yields after every step."""
+    """Carries on from `state`, which is the latest in `checkpoints`. Yields after every step.
+
+    `batches` must end with an epoch.
+    """
     history = checkpoints.history()
     saver = _Saver(checkpoints, history)
 
@@ -70,7 +73,7 @@ def fit(
             history.end_epoch(number, stage, losses, float(error))
             saver.end_epoch(after)
         yield history
-    saver.finish()
+    saver.save(after)
 
 
 class _Saver:
@@ -80,7 +83,6 @@ class _Saver:
         self._checkpoints, self._history = checkpoints, history
         self._last_started, self._last_took = time.perf_counter(), 0.0
         self._unsaved_best: tuple[TrainState, History] | None = None
-        self._unsaved_latest: TrainState | None = None
 
     @property
     def seconds_since(self) -> float:
@@ -91,14 +93,8 @@ class _Saver:
         self._unsaved_best = None if is_best else self._unsaved_best
         if self._last_took <= SAVING_SHARE * self.seconds_since:
             self.save(state)
-            return
-        self._unsaved_latest = state
-        if is_best:
+        elif is_best:
             self._unsaved_best = state, copy.deepcopy(self._history)
-
-    def finish(self) -> None:
-        if self._unsaved_latest:
-            self.save(self._unsaved_latest)
 
     def save(self, state: TrainState) -> None:
         self._history.seconds += self.seconds_since
@@ -106,7 +102,7 @@ class _Saver:
         if self._unsaved_best and self._unsaved_best[0] is not state:
             self._checkpoints.save(*self._unsaved_best)
         self._checkpoints.save(state, self._history)
-        self._unsaved_best = self._unsaved_latest = None
+        self._unsaved_best = None
         self._last_took = self.seconds_since
 
 

@@ -21,7 +21,7 @@ from jaxdrive.training.history import History
 from tests import carla_recordings as carla
 from tests import multitask_oracle, oracle
 from tests.networks import timm_weights
-from tests.recipes import MULTITASK, SMALL, TINY
+from tests.recipes import SMALL, TINY
 from tests.recordings import write_table
 
 
@@ -127,7 +127,7 @@ def test_the_second_stage_resumes_and_leaves_the_first_ones_best_parts_alone(
 
 def test_a_frozen_pretrained_encoder_steers_on_udacity_data(recording, tmp_path):
     timm_weights(tmp_path / "timm")
-    recipe = MULTITASK.replace(frozen=("encoder",), two_stages=True, epochs=1)
+    recipe = PRESETS["mt-small"].replace(**TINY, frozen=("encoder",), epochs=1)
     training = jaxdrive.train(
         recording, tmp_path / "run", recipe, pretrained=str(tmp_path / "timm")
     )

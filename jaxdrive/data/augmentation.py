@@ -43,8 +43,9 @@ class Augmentation:
         amounts = (it or 0 for it in dataclasses.astuple(self))
         require(all(0 <= it < math.inf for it in amounts), f"{self} needs amounts of 0 or more.")
 
-    def for_source(self, *, in_town: bool) -> "Augmentation":
-        """In a town nothing moves by default: a mirror puts the car in the oncoming lane."""
+    def for_source(self, unit: SteerUnit) -> "Augmentation":
+        """In CARLA's towns nothing moves by default: a mirror drives in the oncoming lane."""
+        in_town = unit == SteerUnit.CARLA
         unset = [name for name in _ON_OPEN_ROADS if getattr(self, name) is None]
         return dataclasses.replace(
             self, **{it: 0.0 if in_town else _ON_OPEN_ROADS[it] for it in unset}
@@ -61,7 +62,7 @@ def augment(
 ) -> Batch:
     """One frame, seen through one camera."""
     pose_key, light_key = jax.random.split(key)
-    frame = _repose(settings.for_source(in_town=unit == SteerUnit.CARLA), unit, pose_key, frame)
+    frame = _repose(settings.for_source(unit), unit, pose_key, frame)
     # Fused with the move's gather, the arithmetic would not be vectorised.
     image = jax.lax.optimization_barrier(frame.images[0])
     return frame._replace(images=_restyle(settings, colour_axes, light_key, image)[None])

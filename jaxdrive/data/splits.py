@@ -128,6 +128,10 @@ def rows_of(spans: Spans) -> Rows:
     return np.concatenate([np.arange(*span) for span in spans])
 
 
+def evenly_spaced(rows: Rows, most: int) -> list[int]:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows)), dtype=int)].tolist()
+
+
 def _stretches(count: int, chosen: Iterable[int]) -> tuple[Mask, Mask]:
     """The chosen stretches, without and with a margin on each side."""
     inside = np.isin(STRETCHES * np.arange(count) // count, tuple(chosen))

@@ -8,7 +8,7 @@ import numpy as np
 from jaxdrive.core.conventions import CLASSES, COMMANDS, MAPS, MIRRORED_COMMANDS
 from jaxdrive.core.host import in_parallel
 from jaxdrive.data.pixels import Pixels
-from jaxdrive.data.splits import Rows
+from jaxdrive.data.splits import Rows, evenly_spaced
 from jaxdrive_datasets.prepared import has_label
 
 SAMPLE = 512  # Whatever needs pictures is counted on this many frames, evenly spaced.
@@ -46,14 +46,12 @@ def count(
 
 
 def _maps(pixels: Pixels, rows: Rows, task: str) -> Iterator[np.ndarray]:
-    return in_parallel(lambda row: pixels.read_map(row, task).ravel(), _sample(rows))
+    return in_parallel(lambda row: pixels.read_map(row, task).ravel(), evenly_spaced(rows, SAMPLE))
 
 
 def _colour_axes(pixels: Pixels, rows: Rows) -> Axes:
-    few_pixels = in_parallel(lambda row: pixels.read(row).reshape(-1, 3)[::37] / 255, _sample(rows))
+    few_pixels = in_parallel(
+        lambda row: pixels.read(row).reshape(-1, 3)[::37] / 255, evenly_spaced(rows, SAMPLE)
+    )
     variances, axes = np.linalg.eigh(np.cov(np.concatenate(list(few_pixels)), rowvar=False))
     return tuple(map(tuple, (axes * np.sqrt(np.maximum(variances, 0))).T.tolist()))
-
-
-def _sample(rows: Rows) -> list[int]:
-    return rows[np.linspace(0, len(rows) - 1, min(SAMPLE, len(rows)), dtype=int)].tolist()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import PyTree
 
-from jaxdrive.core.conventions import MAPS, SteerUnit
+from jaxdrive.core.conventions import MAPS
 from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
 from jaxdrive.core.images import Crop
@@ -128,7 +128,7 @@ def _with_pretrained_encoder(recipe: Recipe) -> tuple[Recipe, PyTree]:
 def _settled(recipe: Recipe, dataset: Dataset, train_frames: int, hardware: Hardware) -> Recipe:
     return recipe.replace(
         crop=recipe.crop or dataset.road,
-        augmentation=recipe.augmentation.for_source(in_town=dataset.steer_unit == SteerUnit.CARLA),
+        augmentation=recipe.augmentation.for_source(dataset.steer_unit),
         epochs=recipe.epochs or epochs_for(train_frames),
         batch_size=min(recipe.batch_size, train_frames),
         precision=recipe.precision or ("float32" if hardware.cpu_tuned else "bfloat16"),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxdrive.data.splits import Rows
+from jaxdrive.data.splits import Rows, evenly_spaced
 from jaxdrive.training.metrics import Values
 
 PER_GROUP = 6
@@ -18,8 +18,7 @@ class Example(NamedTuple):
 def choose_examples(predicted: Values | None, true: Values, rows: Rows) -> list[Example]:
     """Frames with the median, least and greatest steering error, apart so that they differ."""
     if predicted is None:
-        places = np.linspace(0, len(rows) - 1, min(PER_GROUP, len(rows)), dtype=int)
-        return [Example("Evenly spaced", row) for row in rows[places].tolist()]
+        return [Example("Evenly spaced", row) for row in evenly_spaced(rows, PER_GROUP)]
     error, rows = np.abs(predicted - true)[np.isfinite(true)], rows[np.isfinite(true)]
     ranks = {"Typical": np.abs(error - np.median(error)), "Best": error, "Worst": -error}
     spacing = max(len(rows) // (4 * PER_GROUP), 1)

@@ -101,9 +101,9 @@ def test_a_side_camera_has_no_maps():
 
 def test_nothing_moves_in_a_town_unless_it_is_asked_for():
     preset = PRESETS["mta"].augmentation
-    town, road = preset.for_source(in_town=True), preset.for_source(in_town=False)
+    town, road = preset.for_source(SteerUnit.CARLA), preset.for_source(SteerUnit.FULL_LOCK)
     assert (town.flip, town.shift, town.side_cameras, road.flip) == (0, 0, 0, 0.5)
-    assert PRESETS["mta"].replace(flip=0.3).augmentation.for_source(in_town=True).flip == 0.3
+    assert PRESETS["mta"].replace(flip=0.3).augmentation.for_source(SteerUnit.CARLA).flip == 0.3
 
 
 def test_noise_and_dropout_reach_their_stated_strength():

@@ -76,6 +76,7 @@ _WEATHERS = (
         for sky in ["Clear", "Cloudy", "Wet", "WetCloudy", *rains, "SoftRain"]
     ),
 )
+_WEATHER_BY_ID = {str(number): name for number, name in enumerate(_WEATHERS)}
 
 
 def codes_of(version: str | None, needed_for: str) -> str:
@@ -102,7 +103,7 @@ def light(code: float, codes: str) -> int:
 
 def weather(name_or_id: str) -> str:
     """0.8 numbers its weathers, and 0.9 has only their names."""
-    return dict(zip(map(str, range(15)), _WEATHERS, strict=True)).get(name_or_id, name_or_id)
+    return _WEATHER_BY_ID.get(name_or_id, name_or_id)
 
 
 def _named(table: Mapping[int, str], code: float, what: str, codes: str) -> str:

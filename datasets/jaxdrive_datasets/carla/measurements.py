@@ -3,7 +3,6 @@
 import ast
 import gzip
 import json
-import math
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -39,7 +38,7 @@ def read_json(path: Path) -> Any:
 
 def number(measured: Any, key: str, default: float | None = None) -> float:
     value = measured.get(key, default) if isinstance(measured, dict) else None
-    if not isinstance(value, int | float) or not abs(value) < _LARGEST or math.isnan(value):
+    if not isinstance(value, int | float) or not abs(value) < _LARGEST:  # NaN fails this too.
         raise BadRowError(f"{key} is missing or not a number")
     return float(value)
 

@@ -57,7 +57,7 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
         return builder_config  # TFDS would warn that it is not one of a fixed list.
 
     def _info(self) -> tfds.core.DatasetInfo:
-        cameras = CAMERAS[: self.LAYOUT.cameras]
+        cameras = CAMERAS[: len(self.survey.source.frames[0].images)]
         features = {
             "id": tfds.features.Text(),
             "time": tfds.features.Scalar(np.int64, doc="Nanoseconds; -1 if unknown."),

@@ -112,7 +112,6 @@ class Layout:
     name: str  # of its TFDS builder
     description: str
     read: Callable[[Recording], Iterator[Frame | Skipped]]
-    cameras: int = 1
     steer_unit: SteerUnit = SteerUnit.CARLA
     road: Crop = dataclasses.field(default_factory=Crop)  # what a driver needs of the frame
     tables: tuple[tuple[str, ...], ...] = ()  # Holding all of any one group marks a recording,

@@ -76,6 +76,8 @@ def read_source(path: StrPath, hints: Hints | None = None) -> Source:
     for number, frames in enumerate(episodes.values(), start=drives[-1] + 1 if drives else 0):
         timed.extend(frames)
         drives.extend([number] * len(frames))
+    cameras = max((len(frame.images) for frame in timed), default=0)
+    timed = [it._replace(images=(*it.images, *[None] * (cameras - len(it.images)))) for it in timed]
     return Source(root, layout, timed, drives, skipped)
 
 

@@ -26,7 +26,6 @@ LAYOUT = Layout(
     description=f"Udacity Challenge 2 ({_LABELS} and center/)",
     tables=((_LABELS,),),
     read=read,
-    cameras=1,
     steer_unit=SteerUnit.WHEEL_RADIANS,
     road=Crop(top=0.5),  # below the horizon
 )

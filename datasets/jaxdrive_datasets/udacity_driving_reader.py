@@ -96,7 +96,6 @@ LAYOUT = Layout(
     description="udacity-driving-reader (camera.csv and steering.csv, or interpolated.csv)",
     tables=(("camera.csv", "steering.csv"), ("interpolated.csv",)),
     read=read,
-    cameras=3,
     steer_unit=SteerUnit.WHEEL_RADIANS,
     road=udacity_challenge2.LAYOUT.road,  # the same car
 )

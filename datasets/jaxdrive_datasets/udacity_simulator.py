@@ -69,7 +69,6 @@ LAYOUT = Layout(
     description=f"Udacity simulator ({_LOG} and IMG/)",
     tables=((_LOG,),),
     read=read,
-    cameras=3,
     steer_unit=SteerUnit.FULL_LOCK,
     road=Crop(top=60 / 160, bottom=135 / 160),  # between the horizon and the bonnet
 )

@@ -3,6 +3,7 @@
 import enum
 
 METRES_PER_SECOND_PER_MPH = 0.44704
+STEP_SECONDS = 0.1  # of a simulator, as in CARLA's benchmarks
 CAMERAS = ("center", "left", "right")
 CONTROLS = ("steer", "throttle", "brake")
 MAPS = ("segmentation", "depth")  # the labels that have a value for each pixel

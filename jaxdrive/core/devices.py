@@ -72,6 +72,12 @@ class Hardware:
         unit = min(share, _FRAMES_SHARING_WEIGHTS)
         return count * unit * math.ceil(share / unit)
 
+    def episodes_at_once(self, episodes: int, pixels: int) -> int:
+        """A CPU gains nothing from a batch, in which finished episodes would idle."""
+        count = len(self.devices)
+        most = 1 if self.cpu_tuned else min(max(16 * _PIXELS_AT_ONCE // pixels, 1), 256)
+        return count * min(math.ceil(episodes / count), most)
+
     def vmap(self, per_frame: Function) -> Function:
         """`jax.vmap` over FRAME_AXIS, with the convolutions that suit these devices."""
         mapped = jax.vmap(per_frame, axis_name=FRAME_AXIS)
@@ -137,6 +143,19 @@ class Hardware:
     @property
     def _mesh(self) -> Mesh:
         return Mesh(np.array(self.devices), (DEVICE_AXIS,), (jax.sharding.AxisType.Auto,))
+
+
+def computed_once(arrays: T) -> T:
+    """The identity, which a CPU's compiler cannot fuse through.
+
+    It would otherwise repeat a long element-wise chain for each use, and leave a whole loop
+    unvectorised for one look-up in it. It sees through a barrier, but not through a loop
+    that never runs.
+    """
+    if jax.default_backend() != "cpu":
+        return arrays
+    never, zeros = lax.optimization_barrier(False), functools.partial(jax.tree.map, jnp.zeros_like)
+    return lax.while_loop(lambda it: it[0], zeros, (never, arrays))[1]
 
 
 def running_ahead(dispatched: Iterable[T], depth: int = 2) -> Iterator[T]:

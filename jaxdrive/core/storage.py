@@ -1,10 +1,12 @@
 """Writing files so that a kill, a second process or a wrong `--out` loses nothing."""
 
 import contextlib
+import csv
 import hashlib
+import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,15 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def as_csv(rows: Sequence[Mapping[str, object]], *, header: bool = True) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    if header:
+        writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
 
 
 def read_manifest(path: Path, version: int) -> dict[str, Any]:
@@ -73,3 +84,27 @@ def claim(folder: Path, manifest_name: str) -> Iterator[None]:
         ) from None
     with lock:
         yield
+
+
+@contextlib.contextmanager
+def claim_with(
+    folder: Path, manifest_name: str, version: int, settings: Mapping[str, object]
+) -> Iterator[dict[str, Any]]:
+    """`claim`, for work that only the same settings may carry on. Gives the manifest."""
+    path = folder / manifest_name
+    wanted = json.loads(json.dumps(settings, default=lambda it: it.tolist()))
+    with claim(folder, manifest_name):
+        if not path.exists():
+            write_json(path, {"format": version, **wanted})
+        held = read_manifest(path, version)
+        changes = [
+            f"{name} {held.get(name)}, not {it}"
+            for name, it in wanted.items()
+            if held.get(name) != it
+        ]
+        require(
+            not changes,
+            f"{folder} was made with other settings ({'; '.join(changes)}). "
+            "Repeat its settings to carry it on, or give --out a new folder.",
+        )
+        yield held

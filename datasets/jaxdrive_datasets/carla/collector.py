@@ -66,6 +66,5 @@ LAYOUT = Layout(
     name="carla_collector",
     description="CARLA's data-collector (measurements_*.json and CentralRGB_*.png)",
     read=read,
-    cameras=3,
     is_marked=lambda recording: bool(numbered(recording.names, _MEASUREMENTS)),
 )

@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from jaxdrive.core.conventions import COMMANDS, LIGHTS, UNKNOWN
+from jaxdrive.core.conventions import CAMERAS, COMMANDS, LIGHTS, UNKNOWN
 from jaxdrive.core.errors import InputError, require
 from jaxdrive_datasets.carla import codes
 from jaxdrive_datasets.hints import DepthEncoding
@@ -29,6 +29,7 @@ MANIFEST = "carla_manifest.csv"
 _PATH = "(path|file)?"
 _COLUMNS = {
     "image": f"(image|rgb){_PATH}",
+    **{f"{side}_image": f"{side}(image|rgb){_PATH}" for side in CAMERAS[1:]},
     "segmentation": f"(segmentation|semantics?|labels?){_PATH}",
     "depth": f"depth{_PATH}",
     "steer": "steer(ing)?(angle)?",
@@ -93,7 +94,9 @@ def _frame(recording: Recording, row: Row) -> Frame:
         weather=codes.weather(cells.get("weather", "")),
     )
     measured = {name: _number(row, name) for name in MEASUREMENTS}
-    return Frame(posixpath.splitext(image)[0], NO_TIME, (image,), **measured, scene=scene)
+    sides = [_path(recording, row, f"{side}_image") or None for side in CAMERAS[1:]]
+    images = (image, *sides) if any(sides) else (image,)
+    return Frame(posixpath.splitext(image)[0], NO_TIME, images, **measured, scene=scene)
 
 
 @functools.lru_cache(1)

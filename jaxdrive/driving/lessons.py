@@ -1,0 +1,99 @@
+"""The expert's drives as training data: where they start, and how the car is disturbed."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Bool, Float, Int, UInt8
+
+from jaxdrive.core.batch import AnyArray
+from jaxdrive.core.conventions import STEP_SECONDS
+from jaxdrive.simulators import car, gauges
+from jaxdrive.simulators.camera import Camera
+from jaxdrive.simulators.car import Controls
+from jaxdrive.simulators.expert import expert
+from jaxdrive.simulators.lanes import CRUISING_SPEED, EXITS, LANES, ON_STREET, Lanes
+from jaxdrive.simulators.maps import World
+from jaxdrive.simulators.render import Pictures
+from jaxdrive.simulators.simulator import DRIVER, Scenario, State, Traffic, look, step
+from jaxdrive.simulators.weather import weather_numbered
+
+EPISODE_FRAMES = 50
+# Steps from frame to frame. Closer frames, and those of a long wait, would be near copies.
+_STRIDE, _WAITING_STRIDE = 4, 20
+
+_SPELL = 3.0  # seconds for which one draw of the noise holds
+_MOST_SWERVE = 0.35  # of full lock
+_WIDEST_DRIFT = 1.3  # metres from the lane's middle; beyond it the expert is left to recover
+_SWERVES, _BRAKES_IDLY, _BRAKES_LATE = 0.6, 0.08, 0.25  # shares of the spells
+
+
+class Lesson(NamedTuple):
+    """One frame. The controls are the expert's own, without the noise that the car was given."""
+
+    pictures: Pictures
+    side_images: tuple[UInt8[AnyArray, "*batch height width 3"], ...]
+    controls: Controls
+    speed: Float[AnyArray, "*batch"]
+    command: Int[AnyArray, "*batch"]
+    light: Int[AnyArray, "*batch"]
+
+
+def lesson_scenario(
+    lanes: Lanes, seed: int, episode: int, weather: int, traffic: tuple[int, int]
+) -> Scenario:
+    """Starts most often before a junction or a bend, since straight roads soon teach no more."""
+    random = np.random.RandomState([seed, episode])
+    to_junction, is_slow = lanes.to_junction, lanes.speed.min(-1) < CRUISING_SPEED
+    is_eventful = (to_junction < 50) | is_slow[lanes.ahead[:, 0, -1]]
+    odds = ((lanes.exit == ON_STREET) & (to_junction > 12)) * np.where(is_eventful, 8, 1)
+    return Scenario(
+        seed=np.array(random.randint(2**32, dtype=np.uint32)),
+        start=np.array(random.choice(len(odds), p=odds / odds.sum()), np.int32),
+        plan=random.randint(EXITS, size=LANES, dtype=np.int32),
+        weather=weather_numbered(weather),
+        traffic=Traffic(*(np.array(it, np.int32) for it in traffic)),
+    )
+
+
+def teach(
+    cameras: tuple[Camera, ...], noise: float, world: World, _: object, state: State
+) -> tuple[State, Lesson]:
+    """A frame through each camera, and the state at the next. `noise` scales how often it acts."""
+    centre, *sides = (look(world, state, camera) for camera in cameras)
+    lesson = Lesson(
+        pictures=centre,
+        side_images=tuple(it.colour for it in sides),
+        controls=expert(world, state),
+        speed=state.car.speed,
+        command=gauges.command(world, state),
+        light=gauges.light_ahead(world, state),
+    )
+
+    def is_between_frames(later: State) -> Bool[Array, ""]:
+        is_waiting = (later.car.speed == 0) & (expert(world, later).throttle == 0)
+        return later.steps - state.steps < jnp.where(is_waiting, _WAITING_STRIDE, _STRIDE)
+
+    def drive_on(later: State) -> State:
+        return step(world, later, disturbed(world, later, expert(world, later), noise))
+
+    return lax.while_loop(is_between_frames, drive_on, state), lesson
+
+
+def disturbed(world: World, state: State, controls: Controls, noise: float) -> Controls:
+    """Swerves teach recovery. Needless stops and late braking keep the speed from giving the
+    pedals away, which would leave a model standing wherever it once stopped."""
+    spell, progress = jnp.divmod(state.steps * STEP_SECONDS / _SPELL, 1)
+    key = jax.random.fold_in(state.key(DRIVER), spell.astype(int))
+    swerves, size, pedal = jax.random.uniform(key, (3,))
+    has_room = jnp.abs(gauges.drift(world, state)) < _WIDEST_DRIFT
+    pulse = jnp.maximum(1 - jnp.abs(3 * progress - 1), 0) * (swerves < _SWERVES * noise)
+    steer = controls.steer + _MOST_SWERVE * (2 * size - 1) * pulse * has_room
+
+    can_still_stop = state.room[0] > 1.5 + state.car.speed**2 / (1.5 * car.BRAKES)
+    is_late = (pedal > 1 - _BRAKES_LATE * noise) & can_still_stop & (state.room[0] < 20)
+    stops = (pedal < _BRAKES_IDLY * noise) & (progress < 0.5)
+    brake = jnp.where(stops, 0.8, controls.brake * ~is_late)
+    return Controls(steer, controls.throttle * ~stops, brake)

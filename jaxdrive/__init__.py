@@ -7,22 +7,30 @@ from jaxdrive.core.errors import InputError
 from jaxdrive_datasets.hints import Hints
 
 if TYPE_CHECKING:
+    from jaxdrive.pipeline.benchmark import benchmark
+    from jaxdrive.pipeline.collect import collect
+    from jaxdrive.pipeline.demo import demo
     from jaxdrive.pipeline.evaluate import evaluate
     from jaxdrive.pipeline.explain import explain, open_maps
     from jaxdrive.pipeline.prepare import prepare
     from jaxdrive.pipeline.report import report
     from jaxdrive.pipeline.run import run
+    from jaxdrive.pipeline.score import score
     from jaxdrive.pipeline.train import train
 
 __all__ = [
     "Hints",
     "InputError",
+    "benchmark",
+    "collect",
+    "demo",
     "evaluate",
     "explain",
     "open_maps",
     "prepare",
     "report",
     "run",
+    "score",
     "train",
 ]
 

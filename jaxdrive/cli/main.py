@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = tyro.extras.subcommand_cli_from_dict(
         COMMANDS,
         prog="jaxdrive",
-        description="Train, score and explain end-to-end driving networks.",
+        description="Train, explain and test-drive end-to-end driving networks.",
         args=arguments,
         config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
     )

@@ -18,7 +18,9 @@ def as_json(result: Any) -> str:
 
 
 def as_text(result: Any) -> str:
-    """The same keys as the JSON, as an outline."""
+    """The same keys as the JSON, as an outline, unless the result lays itself out."""
+    if hasattr(result, "as_text"):
+        return result.as_text()
     return "\n".join(_lines(shown_fields(result), indent=""))
 
 

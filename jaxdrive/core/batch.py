@@ -23,6 +23,16 @@ class Observation(NamedTuple):
         image = np.zeros((height, width, 3), np.float32)
         return cls(image, np.zeros((), np.float32), np.zeros((), np.int32))
 
+    @classmethod
+    def of_levels(
+        cls,
+        image: UInt8[AnyArray, "*batch height width 3"],
+        speed: Float[AnyArray, "*batch"],
+        command: Int[AnyArray, "*batch"],
+    ) -> "Observation":
+        """Training, scoring, explaining and driving all start here."""
+        return cls(image.astype(np.float32) / 255, speed, command)
+
 
 class Batch(NamedTuple):
     """Frames as they are shipped to the device."""
@@ -38,6 +48,5 @@ class Batch(NamedTuple):
     is_real: Bool[AnyArray, "*batch"]  # False for padding
 
     def observe(self) -> Observation:
-        """The first camera's view. Training, scoring and explaining all start here."""
-        image = self.images[..., 0, :, :, :].astype(np.float32) / 255
-        return Observation(image, self.speed, self.command)
+        """The first camera's view."""
+        return Observation.of_levels(self.images[..., 0, :, :, :], self.speed, self.command)

@@ -44,14 +44,18 @@ class View:
     height: int
     width: int
 
-    def __call__(self, encoded: bytes) -> UInt8[np.ndarray, "height width 3"]:
-        image = _open(encoded)
-        needed = (
+    @property
+    def whole_size(self) -> tuple[int, int]:
+        """The width and height of a frame whose crop has as many pixels as this view."""
+        return (
             math.ceil(self.width / (self.crop.right - self.crop.left)),
             math.ceil(self.height / (self.crop.bottom - self.crop.top)),
         )
+
+    def __call__(self, encoded: bytes) -> UInt8[np.ndarray, "height width 3"]:
+        image = _open(encoded)
         # A large JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-        reduced = image.draft("RGB", needed)
+        reduced = image.draft("RGB", self.whole_size)
         box = self.crop.box(*(reduced[1][2:] if reduced else image.size))
         size = (self.width, self.height)
         return np.asarray(_as_rgb(image).resize(size, Image.Resampling.BILINEAR, box))

@@ -6,14 +6,14 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(action: str, total: int, done: int = 0) -> "tqdm[Any]":
-    """A bar that counts frames: lively on a terminal, sparing in a log, silent for quick jobs."""
+def progress(action: str, total: int, done: int = 0, unit: str = "frames") -> "tqdm[Any]":
+    """A bar that is lively on a terminal, sparing in a log, silent for quick jobs."""
     interval = 0.2 if sys.stderr.isatty() else 10
     return tqdm(
         desc=action,
         total=total,
         initial=done,
-        unit=" frames",
+        unit=f" {unit}",
         mininterval=interval,
         delay=1,
         leave=False,

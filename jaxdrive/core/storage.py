@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import filelock
 
@@ -27,13 +27,20 @@ def digest(*parts: bytes | str) -> str:
     return hashed.hexdigest()[:16]
 
 
-def write_text(path: Path, text: str) -> None:
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Readers see the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f"{_UNFINISHED}-{os.getpid()}-{path.name}")
-    # A file name that is not valid UTF-8 must not stop a report from naming it.
-    unfinished.write_text(text, encoding="utf-8", errors="backslashreplace")
+    with unfinished.open("wb") as file:
+        yield file
     unfinished.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        # A file name that is not valid UTF-8 must not stop a report from naming it.
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def write_json(path: Path, content: object) -> None:

@@ -1,6 +1,5 @@
 """Many episodes through one compiled function. When one ends, the next takes its place."""
 
-import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -22,44 +21,59 @@ Tick = Callable[[World, PyTree, State], tuple[State, PyTree]]
 Length = Callable[[int, Any], int | None]
 
 
-@dataclasses.dataclass
 class Fleet:
-    tick: Tick
-    variables: PyTree
-    capacity: Traffic
-    size: int  # episodes at once, over all devices
-    ticks: int  # between visits to the host
-    hardware: Hardware
-    _compiled: Any = None
+    """Making one compiles it, for every world and scenario."""
 
-    def compile(self, world: World, example: Scenario) -> None:
-        """For every world and scenario. Otherwise the first drive does."""
-        if self._compiled is None:
-            scenarios = _stacked([example] * self.size)
-            start = jax.vmap(functools.partial(reset, capacity=self.capacity), (None, 0))
-            self._blank = jax.tree.map(
-                lambda it: np.zeros(it.shape, it.dtype), jax.eval_shape(start, world, scenarios)
+    def __init__(
+        self,
+        tick: Tick,
+        variables: PyTree,
+        *,
+        capacity: Traffic,
+        size: int,  # episodes at once, over all devices
+        ticks: int,  # between visits to the host
+        hardware: Hardware,
+        example: tuple[World, Scenario],
+    ) -> None:
+        start = jax.jit(jax.vmap(functools.partial(reset, capacity=capacity), (None, 0)))
+
+        def advance(shared: Any, episodes: Any) -> tuple[State, PyTree]:
+            (world, variables), (are_new, scenarios, states) = shared, episodes
+            choose = jax.vmap(
+                lambda is_new, *both: jax.tree.map(functools.partial(jnp.where, is_new), *both)
             )
-            self._compiled = (
-                self.hardware.data_parallel(self._advance, per_frame_results=True)
-                .lower((world, self.variables), (np.ones(self.size, bool), scenarios, self._blank))
-                .compile()
-            )
+            states = choose(are_new, start(world, scenarios), states)
+            tick_all = hardware.vmap(functools.partial(tick, world, variables))
+            states, kept = lax.scan(lambda states, _: tick_all(states), states, length=ticks)
+            return states, jax.tree.map(lambda it: it.swapaxes(0, 1), kept)
+
+        world, scenarios = example[0], _stacked([example[1]] * size)
+        shapes = jax.eval_shape(start, world, scenarios)
+        self._blank = jax.tree.map(lambda it: np.zeros(it.shape, it.dtype), shapes)
+        self._variables, self._size, self._hardware = variables, size, hardware
+        self._advance = (
+            hardware.data_parallel(advance, per_frame_results=True)
+            .lower((world, variables), (np.ones(size, bool), scenarios, self._blank))
+            .compile()
+        )
 
     def drive(
-        self, world: World, scenarios: Sequence[Scenario], length: Length
+        self,
+        world: World,
+        scenarios: Sequence[Scenario],
+        length: Length,
+        fetch: Callable[[Any], Any] = lambda kept: kept,  # the part that the host needs
     ) -> Iterator[tuple[int, Any]]:
         """Each scenario's number and what was kept of it, in the order in which they end."""
-        self.compile(world, scenarios[0])
-        shared, states = self.hardware.replicate((world, self.variables)), self._blank
+        shared, states = self._hardware.replicate((world, self._variables)), self._blank
         waiting = iter(range(len(scenarios)))
-        numbers = [next(waiting, None) for _ in range(self.size)]
-        kept: list[Any] = [None] * self.size
+        numbers = [next(waiting, None) for _ in range(self._size)]
+        kept: list[Any] = [None] * self._size
         while any(it is not None for it in numbers):
             are_new = np.array([it is None for it in kept])
             starts = _stacked([scenarios[it or 0] for it in numbers])
-            states, latest = self._compiled(shared, (are_new, starts, states))
-            latest = jax.device_get(latest)
+            states, latest = self._advance(shared, (are_new, starts, states))
+            latest = jax.device_get(fetch(latest))
             for place, number in enumerate(numbers):
                 if number is None:
                     continue
@@ -68,19 +82,6 @@ class Fleet:
                 if (count := length(number, kept[place])) is not None:
                     yield number, jax.tree.map(operator.itemgetter(slice(count)), kept[place])
                     numbers[place], kept[place] = next(waiting, None), None
-
-    def _advance(self, shared: Any, episodes: Any) -> tuple[State, PyTree]:
-        world, variables = shared
-
-        def begin(is_new: jax.Array, scenario: Scenario, state: State) -> State:
-            fresh = reset(world, scenario, self.capacity)
-            return jax.tree.map(functools.partial(jnp.where, is_new), fresh, state)
-
-        tick = self.hardware.vmap(functools.partial(self.tick, world, variables))
-        states, kept = lax.scan(
-            lambda states, _: tick(states), jax.vmap(begin)(*episodes), length=self.ticks
-        )
-        return states, jax.tree.map(lambda it: it.swapaxes(0, 1), kept)
 
 
 def _stacked(scenarios: Sequence[Scenario]) -> Scenario:

@@ -11,7 +11,7 @@ from jaxtyping import PyTree
 from jaxdrive.core.conventions import MAPS
 from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
-from jaxdrive.core.images import Crop
+from jaxdrive.core.images import Crop, size_of
 from jaxdrive.core.storage import StrPath
 from jaxdrive.data import statistics
 from jaxdrive.data.balance import Draw
@@ -168,6 +168,7 @@ def _describe(
         # With a floor, for a recording that hardly steers.
         steer_scale=max(float(np.sqrt(np.sum(known**2) / max(len(known), 1))), 0.05),
         statistics=counted,
+        frame_size=size_of(dataset.image(0)),
     )
 
 

@@ -51,6 +51,7 @@ class TrainingData:
     has_command: bool = False
     statistics: Statistics = dataclasses.field(default_factory=Statistics)
     hints: Hints = dataclasses.field(default_factory=Hints)  # that the source was read with
+    frame_size: tuple[int, int] | None = None  # the width and height of its first image
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,6 +105,11 @@ class Run:
     @property
     def view(self) -> View:
         return self.recipe.view
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        """What a camera must give. Where the run does not say, what its crop needs."""
+        return self.data.frame_size or self.view.whole_size
 
     @property
     def stages(self) -> list[Stage]:

@@ -17,7 +17,6 @@ from jaxdrive.simulators.scenery import Look, build_scenery
 from jaxdrive.simulators.solids import Solids
 from jaxdrive.simulators.streets import Street, street_through
 
-
 # Raised by any change that alters a drive or a picture, so that old and new are never mixed.
 REVISION = 1
 

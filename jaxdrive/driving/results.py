@@ -1,0 +1,82 @@
+"""A benchmark's own folder: its settings, what it set out to drive, each town's files, a clip."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pydantic
+from jaxtyping import Float, Int, UInt8
+
+from jaxdrive.core.errors import InputError
+from jaxdrive.core.storage import claim_with, read_manifest, replacing, write_json
+
+FORMAT = 1
+MANIFEST = "benchmark.json"
+_CLIP = "clip.npz"
+
+
+class Clip(NamedTuple):
+    """Some frames of one episode, as the model saw them."""
+
+    image: UInt8[np.ndarray, "frames height width 3"]
+    command: Int[np.ndarray, "frames"]
+    speed: Float[np.ndarray, "frames"]
+    steer: Float[np.ndarray, "frames"]
+    throttle: Float[np.ndarray, "frames"]
+    brake: Float[np.ndarray, "frames"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Episodes may share a folder only if they share these."""
+
+    world: int  # its revision
+    suite: str
+    driver: str  # a baseline's name, or the digest of a run's weights
+    time_out: str
+    aids: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    folder: Path
+    settings: Settings
+    planned: dict[str, set[tuple[int, ...]]]  # episodes' keys by town, from every call so far
+
+    @classmethod
+    def open(cls, folder: Path) -> "Results":
+        stored = read_manifest(folder / MANIFEST, FORMAT)
+        try:
+            fields = {"folder": folder, "settings": stored, "planned": stored.get("planned", {})}
+            return pydantic.TypeAdapter(cls).validate_python(fields)
+        except pydantic.ValidationError as error:
+            raise InputError(f"{folder / MANIFEST} is damaged. Restore it.") from error
+
+    @classmethod
+    @contextlib.contextmanager
+    def claim(
+        cls, folder: Path, settings: Settings, episodes: Iterable[tuple[str, tuple[int, ...]]]
+    ) -> Iterator["Results"]:
+        with claim_with(folder, MANIFEST, FORMAT, vars(settings)):
+            results = cls.open(folder)
+            for town, key in episodes:
+                results.planned.setdefault(town, set()).add(key)
+            planned = {town: sorted(keys) for town, keys in results.planned.items()}
+            write_json(folder / MANIFEST, {"format": FORMAT, **vars(settings), "planned": planned})
+            yield results
+
+    def folder_of(self, town: str) -> Path:
+        return self.folder / f"{self.settings.suite}_{town}"
+
+    def clip(self) -> Clip | None:
+        if not (self.folder / _CLIP).exists():
+            return None
+        with np.load(self.folder / _CLIP) as arrays:
+            return Clip(**arrays)
+
+    def save_clip(self, clip: Clip) -> None:
+        with replacing(self.folder / _CLIP) as file:
+            np.savez_compressed(file, **clip._asdict())

@@ -1,0 +1,84 @@
+"""The built-in world's fixed routes, and the episodes that a suite makes of them."""
+
+import functools
+import itertools
+import zlib
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxdrive.core.conventions import COMMANDS
+from jaxdrive.driving.suites import CONDITIONS, ROUTES, Shape, Suite, traffic_in
+from jaxdrive.simulators.lanes import FAR_AWAY, ON_STREET, Lanes
+from jaxdrive.simulators.maps import load_map
+from jaxdrive.simulators.planner import Route, shortest_route
+from jaxdrive.simulators.simulator import Scenario, Traffic
+from jaxdrive.simulators.weather import weather_numbered
+
+_CLEAR_OF_JUNCTIONS = 25  # metres, from either end of a route to the next one
+_STRETCH = 500  # metres of track
+
+
+class Episode(NamedTuple):
+    town: str
+    task: int  # its place in the suite
+    weather: int
+    route: Route
+    traffic: tuple[int, int]
+
+    @property
+    def key(self) -> tuple[int, ...]:
+        """As result files have it."""
+        return self.task, 0, self.weather, int(self.route.points[0]), int(self.route.points[-1])
+
+    @property
+    def scenario(self) -> Scenario:
+        return Scenario(
+            seed=np.array(zlib.crc32(repr((self.town, self.key)).encode()), np.uint32),
+            start=np.array(self.route.points[0], np.int32),
+            plan=self.route.plan,
+            weather=weather_numbered(self.weather),
+            traffic=Traffic(*(np.array(it, np.int32) for it in self.traffic)),
+        )
+
+
+def episodes_of(
+    suite: Suite, tasks: Collection[str], conditions: Collection[str], routes: int, full: bool
+) -> Iterator[Episode]:
+    """The first so many routes: in every weather if `full`, and else each in one, by turns."""
+    chosen = [(number, it) for number, it in enumerate(suite.tasks) if it.name in tasks]
+    for name, (number, task), place in itertools.product(conditions, chosen, range(routes)):
+        towns, weathers = suite.towns(CONDITIONS[name]), suite.weathers(CONDITIONS[name])
+        town = towns[place % len(towns)]
+        route = routes_in(town, task.shape)[place // len(towns)]
+        for weather in weathers if full else [weathers[place % len(weathers)]]:
+            yield Episode(town, number, weather, route, traffic_in(town, task.density))
+
+
+@functools.cache
+def routes_in(town: str, shape: Shape) -> list[Route]:
+    lanes, random = load_map(town).lanes, np.random.RandomState(zlib.crc32(shape.encode()))
+    is_fit = (lanes.exit == ON_STREET) & (lanes.to_junction > _CLEAR_OF_JUNCTIONS)
+    is_fit &= ~lanes.is_bend | (lanes.to_junction == FAR_AWAY)
+    spots, routes = np.flatnonzero(is_fit)[::4], dict[tuple[int, int], Route]()
+    while len(routes) < ROUTES:
+        start, goal = random.choice(spots, 2, replace=False).tolist()
+        if shape == "stretch":
+            lane = lanes.lane[start]
+            goal = int(lanes.first[lane] + (start + _STRETCH) % lanes.length[lane])
+        if _has_shape(lanes, route := shortest_route(lanes, start, goal), shape):
+            routes[start, goal] = route
+    return list(routes.values())
+
+
+def _has_shape(lanes: Lanes, route: Route, shape: Shape) -> bool:
+    points, metres = route.points, len(route.points)
+    arrivals = lanes.lane[points[lanes.to_junction[points] == 0]]
+    commands = lanes.command[arrivals, route.plan[arrivals]]
+    turns = (commands != COMMANDS.index("straight")).sum()
+    on_streets = points[(lanes.exit[points] == ON_STREET) & (lanes.to_junction[points] > 1)]
+    if shape in ("straight", "one-turn"):
+        is_simple = turns == (shape == "one-turn") and not lanes.is_bend[on_streets].any()
+        return bool(is_simple and 100 <= metres <= 300)
+    return shape == "stretch" or bool(metres >= 350 and len(commands) >= 3 and turns >= 2)

@@ -1,0 +1,127 @@
+"""A benchmark's result, and its tables in the form that Ishihara et al. 2021 print them."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from jaxdrive.driving.rules import Outcome
+from jaxdrive.driving.scores import ALL, Breakdown, Entry, Interval, Rates, break_down
+from jaxdrive.driving.suites import CONDITIONS, TRAINING_WEATHERS, Condition, Suite
+
+NOT_COMPARABLE = "Driven in jaxdrive's own world: these figures are not comparable with CARLA's."
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Scorecard(Breakdown):
+    suite: str | None
+    finished: bool
+    note: str | None  # that goes with every table
+    aids: tuple[str, ...] | None  # None where the files do not say
+    time_out: str | None
+    warnings: list[str]
+
+    @property
+    def headline(self) -> str:
+        state = "" if self.finished else ", unfinished"
+        parts = [
+            f"{self.suite or 'Unknown suite'}{state}: {self.episodes:,} episodes",
+            f"success {_success(self)}",
+            f"completion {100 * self.completion:.1f} %",
+            *([f"autonomy {_autonomy(self)}"] if self.autonomy is not None else []),
+        ]
+        aids = f" Driving aids: {', '.join(self.aids) or 'none'}." if self.aids is not None else ""
+        return f"{', '.join(parts)}.{aids}{f' Time-out: {self.time_out}.' if self.time_out else ''}"
+
+    def tables(self) -> Iterator[Table]:
+        yield self._by_task("Success, with 95 % intervals", _success)
+        if self.autonomy is not None:
+            yield self._by_task("Autonomy", _autonomy)
+        if self.lights_met:
+            yield self._by_task("Red lights run, of the lights met", _red_lights)
+        columns: dict[str, Callable[[Rates], str]] = {
+            "episodes": lambda it: f"{it.episodes:,}",
+            "success": _success,
+            **({"autonomy": _autonomy} if self.autonomy is not None else {}),
+            **({"red lights run": _red_lights} if self.lights_met else {}),
+            **({"stopped at red": _stops} if self.red_lights_faced else {}),
+        }
+        weathers = self.weathers | {"all weathers": self}
+        rows = [[name, *(cell(it) for cell in columns.values())] for name, it in weathers.items()]
+        yield Table("By weather", ["", *columns], rows)
+        rows = [
+            [name, f"{round(share * self.episodes):,}", f"{100 * share:.0f} %"]
+            for name, share in self.endings.items()
+        ]
+        yield Table("Why episodes ended", ["", "episodes", "share"], rows)
+        if self.infractions and (kilometres := self.kilometres):
+            rows = [
+                [name, f"{count:,}", f"{count / kilometres:.2f}"]
+                for name, count in self.infractions.items()
+            ]
+            yield Table(f"Infractions in {kilometres:,.1f} km", ["", "count", "per km"], rows)
+
+    def as_text(self) -> str:
+        blocks = [self.headline]
+        for title, header, rows in self.tables():
+            widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+            lines = [
+                "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
+                for row in (header, *rows)
+            ]
+            blocks.append("\n".join([title, *lines, *filter(None, [self.note])]))
+        return "\n\n".join(blocks)
+
+    def _by_task(self, title: str, cell: Callable[[Rates], str]) -> Table:
+        columns = self.conditions.values()
+        tasks = list(dict.fromkeys(task for it in columns for task in it if task != ALL))
+        rows = [
+            [task, *(cell(it[task]) if task in it else "-" for it in columns)]
+            for task in (tasks if len(tasks) == 1 else [*tasks, ALL])
+        ]
+        return Table(title, ["", *self.conditions], rows)
+
+
+def tabulate(outcomes: Sequence[Outcome], suite: Suite | None) -> Breakdown:
+    """An outcome's town is one of the suite's, CARLA's Town01 or Town02, or unknown."""
+    names = {condition: name for name, condition in CONDITIONS.items()}
+
+    def entry(outcome: Outcome) -> tuple[Condition, Entry]:
+        trained_in = ("Town01", None, *(suite.training_towns if suite else ()))
+        condition = Condition(
+            outcome.town not in trained_in, outcome.weather not in TRAINING_WEATHERS
+        )
+        unplaced = "new weather" if condition.new_weather else "training weather"
+        is_known = suite and outcome.exp_id < len(suite.tasks)
+        task = suite.tasks[outcome.exp_id].name if suite and is_known else f"task {outcome.exp_id}"
+        return condition, Entry(outcome, names[condition] if outcome.town else unplaced, task)
+
+    entries = sorted(map(entry, outcomes), key=lambda it: (it[0], it[1].outcome.key))
+    return break_down([it for _, it in entries])
+
+
+def _rate(rate: float | None, interval: Interval | None) -> str:
+    if rate is None or interval is None:
+        return "-"
+    return f"{100 * rate:.0f} % ({100 * interval.low:.0f}-{100 * interval.high:.0f})"
+
+
+def _success(it: Rates) -> str:
+    return _rate(it.success_rate, it.success_interval)
+
+
+def _red_lights(it: Rates) -> str:
+    return _rate(it.red_light_rate, it.red_light_interval)
+
+
+def _stops(it: Rates) -> str:
+    return _rate(it.red_light_stop_rate, it.red_light_stop_interval)
+
+
+def _autonomy(it: Rates) -> str:
+    return "-" if it.autonomy is None else f"{100 * it.autonomy:.1f} %"

@@ -1,0 +1,102 @@
+"""Driving a suite's episodes in the built-in world, under its rules."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PyTree
+
+from jaxdrive.core.devices import Hardware
+from jaxdrive.driving.drivers import Driver, Sight
+from jaxdrive.driving.fleet import Fleet
+from jaxdrive.driving.results import Clip
+from jaxdrive.driving.routes import Episode
+from jaxdrive.driving.rules import MOST_DRIFT, Outcome, Referee, Trace
+from jaxdrive.driving.suites import Suite
+from jaxdrive.simulators import gauges
+from jaxdrive.simulators.maps import World, load_map
+from jaxdrive.simulators.plane import right_of
+from jaxdrive.simulators.simulator import State, Traffic, step
+
+_STEPS_A_VISIT = 40
+_CLOSE = 8.0  # metres of room, within which a standing car is waiting and has not stalled
+_CLIP_STRIDE, _CLIP_FRAMES = 3, 120
+
+
+class Trials:
+    """Making one compiles it, for any of `episodes`."""
+
+    def __init__(
+        self, suite: Suite, driver: Driver, episodes: Sequence[Episode], hardware: Hardware
+    ) -> None:
+        self._suite = suite
+        self._fleet = Fleet(
+            functools.partial(_tick, suite.intervenes, driver),
+            driver.variables,
+            capacity=Traffic(*np.max([it.traffic for it in episodes], 0).tolist()),
+            size=hardware.episodes_at_once(len(episodes), driver.pixels * _STEPS_A_VISIT),
+            ticks=_STEPS_A_VISIT,
+            hardware=hardware,
+            example=(load_map(episodes[0].town), episodes[0].scenario),
+        )
+
+    def drive(self, episodes: Sequence[Episode]) -> Iterator[tuple[Outcome, Trace]]:
+        by_town = operator.attrgetter("town")
+        for _, group in itertools.groupby(sorted(episodes, key=by_town), by_town):
+            for episode, trace, _ in self._drive(list(group), filming=False):
+                yield self._referee(episode).outcome(episode.key, episode.town, trace), trace
+
+    def film(self, episode: Episode) -> Clip:
+        """Drives it again, keeping the pictures of its start. Long waits are cut short."""
+        ((_, trace, sight),) = self._drive([episode], filming=True)
+        frames = np.arange(len(trace.speed))
+        frames = frames[frames % np.where(trace.speed > 0, _CLIP_STRIDE, 10 * _CLIP_STRIDE) == 0]
+        columns = *sight, trace.speed, trace.steer, trace.throttle, trace.brake
+        return Clip(*(np.asarray(it)[frames[:_CLIP_FRAMES]] for it in columns))
+
+    def _drive(
+        self, episodes: list[Episode], filming: bool
+    ) -> Iterator[tuple[Episode, Trace, PyTree]]:
+        referees = [self._referee(it) for it in episodes]
+        ended = self._fleet.drive(
+            load_map(episodes[0].town),
+            [it.scenario for it in episodes],
+            length=lambda number, kept: referees[number].length(kept[0]),
+            fetch=lambda kept: (kept[0], kept[1] if filming else None),
+        )
+        return ((episodes[number], *kept) for number, kept in ended)
+
+    def _referee(self, episode: Episode) -> Referee:
+        path = np.asarray(load_map(episode.town).lanes.position)[episode.route.points]
+        return Referee(
+            self._suite, path[-1], float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum())
+        )
+
+
+def _tick(
+    intervenes: bool, driver: Driver, world: World, variables: PyTree, state: State
+) -> tuple[State, tuple[Trace, Sight | None]]:
+    drift = gauges.drift(world, state)
+    if intervenes:
+        along = world.lanes.heading[state.point]
+        position = state.car.position - drift * right_of(along)
+        centred = state.car._replace(position=position, yaw=jnp.arctan2(along[1], along[0]))
+        choose = functools.partial(jnp.where, jnp.abs(drift) > MOST_DRIFT)
+        state = state._replace(car=jax.tree.map(choose, centred, state.car))
+    controls, sight = driver.act(world, variables, state)
+    trace = Trace(
+        state.car.position,
+        state.car.speed,
+        *controls.clipped(),
+        state.impulses,
+        *gauges.trespass(world, state),
+        drift=drift,
+        light=gauges.light_ahead(world, state),
+        to_line=gauges.to_counting_line(world, state),
+        must_wait=state.room[0] < _CLOSE,
+    )
+    return step(world, state, controls), (trace, sight)

@@ -105,3 +105,11 @@ def run(trained, tmp_path):
     import shutil
 
     return shutil.copytree(trained, tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The outcome of a shorter demo."""
+    import jaxdrive
+
+    return jaxdrive.demo(tmp_path_factory.mktemp("demo") / "run", frames=2500, routes=2)

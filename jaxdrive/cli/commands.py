@@ -51,8 +51,8 @@ class Train(ReadsSource):
     """The run's folder."""
     preset: str | None = None
     """pilotnet, pilotnet-nvidia, pilotnet-article; mta, cilrs, mt, no-attention; mta-small,
-    cilrs-small, mt-small, no-attention-small. By default pilotnet; for a source with commands,
-    mta-small on a CPU and mta on an accelerator."""
+    cilrs-small, mt-small, no-attention-small; mta-tiny. By default pilotnet; for a source with
+    commands, mta-small on a CPU and mta on an accelerator."""
     overrides: OmitArgPrefixes[Overrides] = dataclasses.field(default_factory=Overrides)
     """Changes to the preset."""
 

@@ -6,10 +6,13 @@ from jax import Array, lax
 from jaxtyping import Float, UInt8
 from PIL import Image
 
+from jaxdrive.core.batch import AnyArray
 from jaxdrive.core.images import View
 
 
-def resample(view: View, frame: UInt8[Array, "rows columns 3"]) -> UInt8[Array, "height width 3"]:
+def resample(
+    view: View, frame: UInt8[AnyArray, "rows columns 3"]
+) -> UInt8[Array, "height width 3"]:
     rows, columns, _ = frame.shape
     left, top, right, bottom = view.crop.box(columns, rows)
     # In Pillow's order, and rounded after each pass as it rounds.
@@ -18,7 +21,7 @@ def resample(view: View, frame: UInt8[Array, "rows columns 3"]) -> UInt8[Array, 
             weights = _weights(frame.shape[axis], span, size)
             levels = jnp.tensordot(weights, frame, (1, axis), precision=lax.Precision.HIGHEST)
             frame = jnp.moveaxis(levels + 0.5, 0, axis).astype(jnp.uint8)
-    return frame
+    return jnp.asarray(frame)
 
 
 def _weights(count: int, span: tuple[float, float], size: int) -> Float[np.ndarray, "size count"]:

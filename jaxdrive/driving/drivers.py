@@ -2,8 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -21,7 +21,7 @@ from jaxdrive.simulators.lanes import CRUISING_SPEED, EASY_BRAKING
 from jaxdrive.simulators.maps import World
 from jaxdrive.simulators.simulator import State, look
 
-Policy = Callable[[PyTree, Observation], Mapping[str, Array]]
+Policy = Callable[[PyTree, Observation], Any]  # It gives controls by name.
 
 # The front wheels' angle at a steering of 1. Udacity's are as commonly reported, not measured.
 _WHEEL_ANGLE = {
@@ -32,7 +32,7 @@ _WHEEL_ANGLE = {
 
 
 class Sight(NamedTuple):
-    """What a model was shown, besides the speed."""
+    """What a model was given, besides the speed."""
 
     image: UInt8[AnyArray, "*frames height width 3"]
     command: Int[AnyArray, "*frames"]
@@ -59,9 +59,9 @@ def model_driver(
     has_pedals = set(CONTROLS) <= set(controls)
 
     def act(world: World, variables: PyTree, state: State) -> tuple[Controls, Sight]:
-        image = resample(view, look(world, state, camera).colour)
+        image = look(world, state, camera).colour
         speed, command = state.car.speed, gauges.command(world, state)
-        outputs = policy(variables, Observation.of_levels(image, speed, command))
+        outputs = policy(variables, Observation.of_levels(resample(view, image), speed, command))
         steer = outputs["steer"] * (_WHEEL_ANGLE[unit] / car.FULL_LOCK)
         pedals = (outputs["throttle"], outputs["brake"]) if has_pedals else _cruise(steer, speed)
         given = Controls(steer, *pedals)

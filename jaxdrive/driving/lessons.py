@@ -17,8 +17,7 @@ from jaxdrive.simulators.expert import expert
 from jaxdrive.simulators.lanes import CRUISING_SPEED, EXITS, LANES, ON_STREET, Lanes
 from jaxdrive.simulators.maps import World
 from jaxdrive.simulators.render import Pictures
-from jaxdrive.simulators.simulator import DRIVER, Scenario, State, Traffic, look, step
-from jaxdrive.simulators.weather import weather_numbered
+from jaxdrive.simulators.simulator import DRIVER, Scenario, State, look, step
 
 EPISODE_FRAMES = 50
 # Steps from frame to frame. Closer frames, and those of a long wait, would be near copies.
@@ -49,13 +48,10 @@ def lesson_scenario(
     to_junction, is_slow = lanes.to_junction, lanes.speed.min(-1) < CRUISING_SPEED
     is_eventful = (to_junction < 50) | is_slow[lanes.ahead[:, 0, -1]]
     odds = ((lanes.exit == ON_STREET) & (to_junction > 12)) * np.where(is_eventful, 8, 1)
-    return Scenario(
-        seed=np.array(random.randint(2**32, dtype=np.uint32)),
-        start=np.array(random.choice(len(odds), p=odds / odds.sum()), np.int32),
-        plan=random.randint(EXITS, size=LANES, dtype=np.int32),
-        weather=weather_numbered(weather),
-        traffic=Traffic(*(np.array(it, np.int32) for it in traffic)),
-    )
+    own_seed = int(random.randint(2**32, dtype=np.uint32))
+    start = int(random.choice(len(odds), p=odds / odds.sum()))
+    plan = random.randint(EXITS, size=LANES, dtype=np.int32)
+    return Scenario.of(start, plan, seed=own_seed, weather=weather, traffic=traffic)
 
 
 def teach(

@@ -6,7 +6,7 @@ import operator
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -95,18 +95,18 @@ def _read(
 
 
 def _outcome(row: Row) -> Outcome:
-    cells: dict[str, typing.Any] = {}
-    for field in _FIELDS:
-        if field.default is None and not row.cells.get(field.name):
-            continue
-        kind = (typing.get_args(field.type) or [field.type])[0]
-        read = {str: row.cells.__getitem__, float: row.number, int: lambda it: _whole(row, it)}[
-            kind
-        ]
-        cells[field.name] = read(field.name)
+    given = [it for it in _FIELDS if it.default is not None or row.cells.get(it.name)]
+    cells = {it.name: _cell(row, it) for it in given}
     if cells["result"] > 1 or min(cells["initial_distance"], cells["final_distance"]) < 0:
         raise BadRowError("its result is not 0 or 1, or a distance is negative")
     return Outcome(**cells)
+
+
+def _cell(row: Row, field: dataclasses.Field[Any]) -> Any:
+    kinds = typing.get_args(field.type) or [field.type]
+    if str in kinds:
+        return row.cells[field.name]
+    return row.number(field.name) if float in kinds else _whole(row, field.name)
 
 
 def _whole(row: Row, column: str) -> int:

@@ -10,23 +10,25 @@ import numpy as np
 import pydantic
 from jaxtyping import Float, Int, UInt8
 
+from jaxdrive.core.batch import AnyArray
 from jaxdrive.core.errors import InputError
 from jaxdrive.core.storage import claim_with, read_manifest, replacing, write_json
 
 FORMAT = 1
 MANIFEST = "benchmark.json"
+CLIP_FRAMES = 120  # at most
 _CLIP = "clip.npz"
 
 
 class Clip(NamedTuple):
-    """Some frames of one episode, as the model saw them."""
+    """Some frames of one episode, from the model's camera."""
 
-    image: UInt8[np.ndarray, "frames height width 3"]
-    command: Int[np.ndarray, "frames"]
-    speed: Float[np.ndarray, "frames"]
-    steer: Float[np.ndarray, "frames"]
-    throttle: Float[np.ndarray, "frames"]
-    brake: Float[np.ndarray, "frames"]
+    image: UInt8[AnyArray, "*frames height width 3"]
+    command: Int[AnyArray, "*frames"]
+    speed: Float[AnyArray, "*frames"]
+    steer: Float[AnyArray, "*frames"]
+    throttle: Float[AnyArray, "*frames"]
+    brake: Float[AnyArray, "*frames"]
 
 
 @dataclasses.dataclass(frozen=True)

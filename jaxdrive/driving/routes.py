@@ -13,8 +13,7 @@ from jaxdrive.driving.suites import CONDITIONS, ROUTES, Shape, Suite, traffic_in
 from jaxdrive.simulators.lanes import FAR_AWAY, ON_STREET, Lanes
 from jaxdrive.simulators.maps import load_map
 from jaxdrive.simulators.planner import Route, shortest_route
-from jaxdrive.simulators.simulator import Scenario, Traffic
-from jaxdrive.simulators.weather import weather_numbered
+from jaxdrive.simulators.simulator import Scenario
 
 _CLEAR_OF_JUNCTIONS = 25  # metres, from either end of a route to the next one
 _STRETCH = 500  # metres of track
@@ -34,12 +33,9 @@ class Episode(NamedTuple):
 
     @property
     def scenario(self) -> Scenario:
-        return Scenario(
-            seed=np.array(zlib.crc32(repr((self.town, self.key)).encode()), np.uint32),
-            start=np.array(self.route.points[0], np.int32),
-            plan=self.route.plan,
-            weather=weather_numbered(self.weather),
-            traffic=Traffic(*(np.array(it, np.int32) for it in self.traffic)),
+        seed, (plan, points) = zlib.crc32(repr((self.town, self.key)).encode()), self.route
+        return Scenario.of(
+            int(points[0]), plan, seed=seed, weather=self.weather, traffic=self.traffic
         )
 
 

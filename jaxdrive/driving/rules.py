@@ -154,7 +154,7 @@ def count_infractions(measurements: Mapping[str, np.ndarray]) -> dict[str, int |
     for name, (rise, within, pause) in INFRACTIONS.items():
         values, count, deaf_until = measurements[name], 0, -1
         earlier = values[np.maximum(np.arange(len(values)) - within, 0)]
-        for frame in np.flatnonzero(values - earlier > rise):
+        for frame in np.flatnonzero(values - earlier > rise).tolist():
             if frame > deaf_until:
                 count, deaf_until = count + 1, frame + pause
         counts[name] = count

@@ -13,7 +13,7 @@ from jaxtyping import PyTree
 from jaxdrive.core.devices import Hardware
 from jaxdrive.driving.drivers import Driver, Sight
 from jaxdrive.driving.fleet import Fleet
-from jaxdrive.driving.results import Clip
+from jaxdrive.driving.results import CLIP_FRAMES, Clip
 from jaxdrive.driving.routes import Episode
 from jaxdrive.driving.rules import MOST_DRIFT, Outcome, Referee, Trace
 from jaxdrive.driving.suites import Suite
@@ -24,7 +24,7 @@ from jaxdrive.simulators.simulator import State, Traffic, step
 
 _STEPS_A_VISIT = 40
 _CLOSE = 8.0  # metres of room, within which a standing car is waiting and has not stalled
-_CLIP_STRIDE, _CLIP_FRAMES = 3, 120
+_CLIP_STRIDE, _FILMED_STEPS = 3, 600
 
 
 class Trials:
@@ -56,19 +56,24 @@ class Trials:
         frames = np.arange(len(trace.speed))
         frames = frames[frames % np.where(trace.speed > 0, _CLIP_STRIDE, 10 * _CLIP_STRIDE) == 0]
         columns = *sight, trace.speed, trace.steer, trace.throttle, trace.brake
-        return Clip(*(np.asarray(it)[frames[:_CLIP_FRAMES]] for it in columns))
+        return Clip(*(np.asarray(it)[frames[:CLIP_FRAMES]] for it in columns))
 
     def _drive(
         self, episodes: list[Episode], filming: bool
     ) -> Iterator[tuple[Episode, Trace, PyTree]]:
         referees = [self._referee(it) for it in episodes]
+
+        def length(number: int, kept: tuple[Trace, Sight | None]) -> int | None:
+            is_enough = filming and len(kept[0].speed) >= _FILMED_STEPS
+            return referees[number].length(kept[0]) or (_FILMED_STEPS if is_enough else None)
+
         ended = self._fleet.drive(
             load_map(episodes[0].town),
             [it.scenario for it in episodes],
-            length=lambda number, kept: referees[number].length(kept[0]),
+            length,
             fetch=lambda kept: (kept[0], kept[1] if filming else None),
         )
-        return ((episodes[number], *kept) for number, kept in ended)
+        return ((episodes[number], trace, sight) for number, (trace, sight) in ended)
 
     def _referee(self, episode: Episode) -> Referee:
         path = np.asarray(load_map(episode.town).lanes.position)[episode.route.points]

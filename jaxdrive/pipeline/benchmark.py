@@ -61,15 +61,15 @@ def benchmark(
 
     if isinstance(run, str) and run in BASELINES:
         require(not post_process, f"{run} has no model's outputs to post-process. Leave that out.")
-        driver, identity, home, warnings = BASELINES[run], run, Path.cwd(), []
+        driver, identity, home, warnings = BASELINES[run], run, Path("benchmarks"), []
     else:
         opened = Run.open(run)
         weights = opened.best_weights()
         driver, identity = _driver_of(opened, weights, rules, post_process), weights.digest
-        home, hardware = opened.folder, hardware.holding(weights.size)
+        home, hardware = opened.benchmarks, hardware.holding(weights.size)
         warnings = _caveats(opened, rules, conditions)
     settings = Settings(REVISION, suite, identity, time_out, driver.aids)
-    default = home / "benchmarks" / f"{suite}-{digest(repr(settings))[:8]}"
+    default = home / f"{suite}-{digest(repr(settings))[:8]}"
     folder = (default if out is None else Path(out).expanduser()).resolve()
 
     episodes = list(episodes_of(rules, tasks, conditions, routes, full))

@@ -1,4 +1,4 @@
-"""Gather a run's scores, curves and maps into one page."""
+"""Gather a run's scores, curves, maps and drives into one page."""
 
 import dataclasses
 import operator
@@ -11,9 +11,10 @@ from jaxtyping import PyTree
 from jaxdrive.core.batch import Batch
 from jaxdrive.core.conventions import CLASSES
 from jaxdrive.core.devices import Hardware
-from jaxdrive.core.storage import StrPath, write_text
+from jaxdrive.core.storage import StrPath, replacing, write_text
 from jaxdrive.data.pixels import Pixels
 from jaxdrive.models.attention import SPATIAL_MASK
+from jaxdrive.pipeline.driven import benchmarks_of
 from jaxdrive.pipeline.evaluate import score_selection
 from jaxdrive.pipeline.selection import select
 from jaxdrive.reporting.examples import choose_examples
@@ -62,6 +63,12 @@ def report(run: StrPath) -> Report:
         for place, example in enumerate(examples)
     ]
 
+    benchmarks = list(benchmarks_of(opened, weights, hardware))
+    for driven in benchmarks:
+        if driven.clip:
+            with replacing(driven.folder / "clip.webp") as file:
+                file.write(driven.clip)
+
     path = opened.folder / "report.html"
-    write_text(path, render_page(opened, dataset, evaluation, shown))
+    write_text(path, render_page(opened, dataset, evaluation, shown, benchmarks))
     return Report(path, evaluation)

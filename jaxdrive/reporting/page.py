@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
@@ -16,6 +17,7 @@ from jaxdrive.core.conventions import COMMANDS, DEPTH_RANGE, LIGHTS, MAPS
 from jaxdrive.core.images import decode
 from jaxdrive.data.splits import rows_of
 from jaxdrive.data.summary import summarise
+from jaxdrive.driving.scorecard import Scorecard
 from jaxdrive.reporting import plots
 from jaxdrive.reporting.examples import Example
 from jaxdrive.reporting.overlay import overlay
@@ -36,8 +38,22 @@ class Shown(NamedTuple):
     values: dict[str, np.ndarray]  # outputs, with classes in place of logits, and attention masks
 
 
+class Driven(NamedTuple):
+    """What the page shows of one benchmark."""
+
+    folder: Path
+    card: Scorecard
+    towns: int
+    routes: Figure
+    clip: bytes | None  # a WebP
+
+
 def render_page(
-    run: Run, dataset: Dataset, evaluation: Evaluation, examples: Sequence[Shown]
+    run: Run,
+    dataset: Dataset,
+    evaluation: Evaluation,
+    examples: Sequence[Shown],
+    benchmarks: Sequence[Driven],
 ) -> str:
     """`evaluation` is of the held-out frames."""
     history, split, frames = run.checkpoints.history(), run.data.split, dataset.frames
@@ -75,6 +91,11 @@ def render_page(
             for task in run.data.tasks
         },
         figures=figures,
+        benchmarks=[
+            it._asdict()
+            | {"routes": _png(it.routes), "clip": it.clip and _data_url("webp", it.clip)}
+            for it in benchmarks
+        ],
     )
 
 
@@ -108,20 +129,20 @@ def _example(run: Run, dataset: Dataset, shown: Shown) -> dict[str, object]:
 def _lossless(picture: Image.Image) -> str:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG")
-    return _data_url("png", buffer)
+    return _data_url("png", buffer.getvalue())
 
 
 def _png(figure: Figure) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=160)
-    return _data_url("png", buffer)
+    return _data_url("png", buffer.getvalue())
 
 
 def _jpeg(picture: Image.Image) -> str:
     buffer = io.BytesIO()
     picture.save(buffer, "JPEG", quality=90)
-    return _data_url("jpeg", buffer)
+    return _data_url("jpeg", buffer.getvalue())
 
 
-def _data_url(kind: str, buffer: io.BytesIO) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -76,7 +76,20 @@ def _small(recipe: Recipe) -> Recipe:
     )
 
 
-PRESETS = {it.name: it for it in (_PILOTNET, _NVIDIA, _ARTICLE, *_PAPERS, *map(_small, _PAPERS))}
+# The demo's: it must compile and learn to drive within two minutes on a laptop.
+_TINY = _small(_MTA).replace(
+    name="mta-tiny",
+    tasks=("control", "light"),
+    blocks=(1, 1, 1, 1),
+    height=32,
+    width=96,
+    augmentation=Augmentation(),
+    learning_rate=5e-3,
+    epochs=6,
+)
+
+_ALL = (_PILOTNET, _NVIDIA, _ARTICLE, *_PAPERS, *map(_small, _PAPERS), _TINY)
+PRESETS = {it.name: it for it in _ALL}
 
 
 def preset_named(name: str) -> Recipe:

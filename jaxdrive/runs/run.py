@@ -160,6 +160,11 @@ class Run:
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.folder / "checkpoints")
 
+    @property
+    def benchmarks(self) -> Path:
+        """Holds a folder of results for each suite and setting that it has driven."""
+        return self.folder / "benchmarks"
+
     def best_weights(self) -> Weights:
         """Those with the lowest error on the validation frames."""
         best = self.checkpoints.history().best

@@ -37,9 +37,14 @@ def method_named(name: str) -> Method:
 
 
 def frame_explainer(method: Method, apply: Apply, target: str) -> Callable[[Any, Batch], ScaledMap]:
-    def explain_frame(variables: Any, frame: Batch) -> ScaledMap:
-        observation = frame.observe()
+    explain = observation_explainer(method, apply, target)
+    return lambda variables, frame: explain(variables, frame.observe())
 
+
+def observation_explainer(
+    method: Method, apply: Apply, target: str
+) -> Callable[[Any, Observation], ScaledMap]:
+    def explain(variables: Any, observation: Observation) -> ScaledMap:
         def forward(image: Array) -> Array:
             return apply(variables, observation._replace(image=image))[target]
 
@@ -49,4 +54,4 @@ def frame_explainer(method: Method, apply: Apply, target: str) -> Callable[[Any,
             (raw / jnp.where(scale > 0, scale, 1)).astype(jnp.float16), scale, exponent
         )
 
-    return explain_frame
+    return explain

@@ -1,5 +1,6 @@
 """A driver that reads the world's state, not its pictures."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
@@ -17,6 +18,7 @@ _MOST_THROTTLE, _HOLDING_BRAKE = 0.75, 0.7
 _ARRIVED = 1.0  # metres of room, within which it brakes to a stand
 
 
+@jax.jit
 def expert(world: World, state: State) -> Controls:
     speed = safe_speed(world.lanes, all_vehicles(world, state), state.room)[0]
     throttle, brake = pedals_for(speed, state.car.speed)

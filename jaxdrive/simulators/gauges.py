@@ -1,5 +1,6 @@
 """What can be read off a state: the planner's command, the light ahead, the place on the road."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -17,6 +18,7 @@ from jaxdrive.simulators.streets import LANE_WIDTH
 _COMMAND_NOTICE, _LIGHT_NOTICE = 22.0, 30.0
 
 
+@jax.jit
 def command(world: World, state: State) -> Int[Array, ""]:
     lanes, lane = world.lanes, world.lanes.lane[state.point]
     is_near = lanes.to_junction[state.point] <= _COMMAND_NOTICE
@@ -24,11 +26,13 @@ def command(world: World, state: State) -> Int[Array, ""]:
     return jnp.where(is_near, turn, COMMANDS.index("follow"))
 
 
+@jax.jit
 def to_counting_line(world: World, state: State) -> Float[Array, ""]:
     past = planner.past_point(world.lanes, state.car, state.point)
     return world.lanes.to_junction[state.point] - past - signals.COUNTING_LINE
 
 
+@jax.jit
 def light_ahead(world: World, state: State) -> Int[Array, ""]:
     lanes = world.lanes
     is_near = lanes.to_junction[state.point] <= _LIGHT_NOTICE
@@ -36,12 +40,14 @@ def light_ahead(world: World, state: State) -> Int[Array, ""]:
     return jnp.where(is_near & (to_counting_line(world, state) > 0), light, signals.NO_LIGHT)
 
 
+@jax.jit
 def drift(world: World, state: State) -> Float[Array, ""]:
     """Metres to the right of the lane's middle."""
     lanes, point = world.lanes, state.point
     return right_by(state.car.position - lanes.position[point], lanes.heading[point])
 
 
+@jax.jit
 def trespass(world: World, state: State) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The shares of the car that are in the oncoming lane and off the road."""
     ahead, right = ((np.indices((4, 4)).reshape(2, -1, 1) - 1.5) / 4).astype(np.float32)

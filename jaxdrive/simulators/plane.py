@@ -20,15 +20,15 @@ def right_of(heading: Vectors) -> Vectors:
     return jnp.stack([-heading[..., 1], heading[..., 0]], -1)
 
 
-def ahead_by(offset: Vectors, heading: Vectors) -> Float[AnyArray, "..."]:
-    return offset[..., 0] * heading[..., 0] + offset[..., 1] * heading[..., 1]
+def ahead_by(offset: Vectors, heading: Vectors) -> Float[Array, "..."]:
+    return jnp.add(offset[..., 0] * heading[..., 0], offset[..., 1] * heading[..., 1])
 
 
-def right_by(offset: Vectors, heading: Vectors) -> Float[AnyArray, "..."]:
-    return offset[..., 1] * heading[..., 0] - offset[..., 0] * heading[..., 1]
+def right_by(offset: Vectors, heading: Vectors) -> Float[Array, "..."]:
+    return jnp.subtract(offset[..., 1] * heading[..., 0], offset[..., 0] * heading[..., 1])
 
 
-def squared_length(offset: Vectors) -> Float[AnyArray, "..."]:
+def squared_length(offset: Vectors) -> Float[Array, "..."]:
     return ahead_by(offset, offset)
 
 

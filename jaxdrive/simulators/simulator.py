@@ -1,5 +1,6 @@
 """`reset`, `step` and `look`: pure functions of one episode, for `vmap` and `scan` to take."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from jaxdrive.core.devices import computed_once
 from jaxdrive.simulators import car, planner, signals, traffic
 from jaxdrive.simulators.camera import Camera
 from jaxdrive.simulators.car import Car, Controls
-from jaxdrive.simulators.lanes import FAR_AWAY
+from jaxdrive.simulators.lanes import FAR_AWAY, LANES
 from jaxdrive.simulators.maps import World
 from jaxdrive.simulators.pedestrians import (
     Pedestrians,
@@ -25,7 +26,7 @@ from jaxdrive.simulators.pedestrians import (
 from jaxdrive.simulators.render import Pictures, render
 from jaxdrive.simulators.solids import Kind, Solids, gap_to, joined, penetration
 from jaxdrive.simulators.traffic import Vehicles
-from jaxdrive.simulators.weather import Weather
+from jaxdrive.simulators.weather import Weather, weather_numbered
 
 _NEAR_SOLIDS = 16  # that are tested for a collision
 _ROOF = 1.5  # metres; the car passes under whatever is higher
@@ -44,6 +45,24 @@ class Scenario(NamedTuple):
     plan: planner.Plan
     weather: Weather
     traffic: Traffic
+
+    @classmethod
+    def of(
+        cls,
+        start: int,
+        plan: planner.Plan | None = None,  # None takes each lane's first exit.
+        *,
+        seed: int = 0,
+        weather: int = 1,
+        traffic: tuple[int, int] = (0, 0),
+    ) -> "Scenario":
+        return cls(
+            np.array(seed, np.uint32),
+            np.array(start, np.int32),
+            np.zeros(LANES, np.int32) if plan is None else plan,
+            weather_numbered(weather),
+            Traffic(*(np.array(it, np.int32) for it in traffic)),
+        )
 
 
 class State(NamedTuple):
@@ -71,6 +90,7 @@ class State(NamedTuple):
 _VEHICLES, _PEDESTRIANS, _MOVES, _COLOURS, DRIVER = range(5)
 
 
+@functools.partial(jax.jit, static_argnames="capacity")
 def reset(world: World, scenario: Scenario, capacity: Traffic) -> State:
     """`capacity` sets the arrays' sizes. Any that holds the scenario's traffic gives the same."""
     lanes, start, wanted = world.lanes, jnp.asarray(scenario.start), scenario.traffic
@@ -94,6 +114,7 @@ def reset(world: World, scenario: Scenario, capacity: Traffic) -> State:
     return _with_room(world, state)
 
 
+@jax.jit
 def step(world: World, state: State, controls: Controls) -> State:
     """A tenth of a second later."""
     lanes = world.lanes
@@ -110,6 +131,7 @@ def step(world: World, state: State, controls: Controls) -> State:
     return _with_room(world, state._replace(point=point))
 
 
+@functools.partial(jax.jit, static_argnames="camera")
 def look(world: World, state: State, camera: Camera) -> Pictures:
     eye = camera.on(state.car.position, state.car.heading)
     return render(camera, eye, world, solids_of(world, state), state.scenario.weather, state.time)
@@ -170,7 +192,7 @@ def _collide(world: World, state: State, moved: Car) -> State:
     hits = jnp.stack([is_hit & it for it in (is_vehicle, is_person, ~is_vehicle & ~is_person)]).any(
         -1
     )
-    stopped = state.car._replace(speed=np.float32(0))
+    stopped = state.car._replace(speed=jnp.float32(0))
     return state._replace(
         car=jax.tree.map(lambda one, other: jnp.where(hits.any(), one, other), stopped, moved),
         # Pushing on against what it has hit is the same collision.

@@ -15,7 +15,7 @@ from jaxdrive.simulators.solids import Kind, Solids
 from jaxdrive.simulators.streets import LANE_WIDTH
 from jaxdrive.simulators.textures import Colours, Field, band, mix, ramp, rgb, speckle, stripes
 
-Vector = tuple[Field, Field, Field]
+Vector = tuple[Field, ...]  # x, y and z
 
 _CLASS = {name: number for number, name in enumerate(SEMANTIC_CLASSES)}
 _CLASS_OF_KIND = {
@@ -40,17 +40,17 @@ class Surface(NamedTuple):
 
 
 def ground_surface(
-    world: World, point: Vector, steps: tuple[Vector, Vector], patches: Field
+    world: World, point: Vector, steps: tuple[Vector, ...], patches: Field
 ) -> Surface:
     """`steps` are how far the point moves from one pixel to the next, across and down."""
     along, across, tangent_x, tangent_y = place_of(world.ground, *point[:2])
+
+    def pixels_a_metre(x: Field, y: Field) -> Field:
+        sideways, downwards = (jnp.abs(x * step[0] + y * step[1]) for step in steps)
+        return 1 / (sideways + downwards + 1e-3)
+
     along, across, sharpness_along, sharpness = computed_once(
-        (
-            along,
-            across,
-            1 / sum((jnp.abs(x * tangent_x + y * tangent_y) for x, y, _ in steps), 1e-3),
-            1 / sum((jnp.abs(y * tangent_x - x * tangent_y) for x, y, _ in steps), 1e-3),
-        )
+        (along, across, pixels_a_metre(tangent_x, tangent_y), pixels_a_metre(-tangent_y, tangent_x))
     )
     out, back = jnp.abs(across), LANE_WIDTH + world.pavement_width
 
@@ -85,7 +85,7 @@ def ground_surface(
 
 def solid_surface(solids: Solids, point: Vector, sharpness: Field, patches: Field) -> Surface:
     """`solids` has the one that each pixel shows, with vectors' components first."""
-    centre, (length, width, height), (cosine, sine), kind, colour, style = solids
+    centre, (length, width, height), (cosine, sine), kind, colour, style = map(jnp.asarray, solids)
     east, south, z = (it - middle for it, middle in zip(point, centre, strict=True))
     x, y = east * cosine + south * sine, south * cosine - east * sine
 

@@ -48,7 +48,7 @@ def nearest_solids(
             jax.tree.map(lambda it: it[solid, :, None], local),
             jnp.asarray(column_edges, jnp.float32)[column, None],
             jnp.asarray(row_edges, jnp.float32)[row, None],
-            (solids.kind >= Kind.HEAD)[solid, None],
+            jnp.asarray(solids.kind)[solid, None] >= Kind.HEAD,
         )
     )
     depth = _hit(eyes, left + right, top + down, is_round)

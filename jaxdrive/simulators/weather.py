@@ -59,7 +59,7 @@ _DRIZZLE = _SUNSET | {
     "horizon": (0.76, 0.58, 0.47),
     **{"cloud": 0.8, "wet": 0.8, "rain": 0.4, "glare": 0.5, "visibility": 150},
 }
-_BY_ID = {
+WEATHERS = {
     1: _NOON,
     3: _NOON | {"wet": 0.7},
     4: _OVERCAST | {"wet": 0.7},
@@ -71,6 +71,6 @@ _BY_ID = {
 
 
 def weather_numbered(number: int) -> Weather:
-    known = ", ".join(map(str, _BY_ID))
-    require(number in _BY_ID, f"The built-in world has no weather {number}. Choose from {known}.")
-    return Weather(**{name: np.array(it, np.float32) for name, it in _BY_ID[number].items()})
+    known = ", ".join(map(str, WEATHERS))
+    require(number in WEATHERS, f"The built-in world has no weather {number}. Choose from {known}.")
+    return Weather(**{name: np.array(it, np.float32) for name, it in WEATHERS[number].items()})

@@ -105,3 +105,14 @@ def test_a_multitask_page_shows_each_task_beside_its_truth(multitask, show):
         assert (shown == colours).all(-1).mean() >= least
     page.set_viewport_size({"width": 360, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_benchmark_shows_its_clip_its_routes_and_tables_that_disclaim_carla(show, demo):
+    section = show(demo.report).locator(".driving")
+    assert (
+        section.locator("img").evaluate_all("all => all.map(it => it.naturalWidth > 0)")
+        == [True] * 2
+    )
+    tables = section.locator("table").all_inner_texts()
+    assert f"{100 * demo.benchmark.success_rate:.0f} %" in tables[0]
+    assert all("not comparable with CARLA's" in it for it in tables)

@@ -1,0 +1,27 @@
+import json
+
+import pytest
+from PIL import Image
+
+import jaxdrive
+from jaxdrive import InputError
+from jaxdrive.cli import output
+
+
+def test_the_demo_learns_to_steer_and_drives_unaided(demo):
+    assert demo.train.tasks == ("steer", "throttle", "brake", "light")
+    assert demo.evaluate.steer.rmse < 0.8 * demo.evaluate.baselines["zero"].rmse
+    assert (demo.benchmark.episodes, demo.benchmark.aids, demo.benchmark.warnings) == (2, (), [])
+    assert demo.benchmark.kilometres > 0.05
+    assert json.loads(output.as_json(demo))["benchmark"]["episodes"] == 2
+    assert str(demo.report) in output.as_text(demo)
+    with Image.open(demo.benchmark.results / "clip.webp") as clip:
+        assert clip.n_frames > 10
+
+
+def test_a_folder_of_the_users_is_refused_before_anything_is_recorded(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="will not write"):
+        jaxdrive.demo(tmp_path / "mine")
+    assert [it.name for it in tmp_path.iterdir()] == ["mine"]

@@ -13,9 +13,9 @@ from jaxdrive.core.images import View
 def resample(
     view: View, frame: UInt8[AnyArray, "rows columns 3"]
 ) -> UInt8[Array, "height width 3"]:
+    """Within one level of what `view` makes of the same frame's file."""
     rows, columns, _ = frame.shape
     left, top, right, bottom = view.crop.box(columns, rows)
-    # In Pillow's order, and rounded after each pass as it rounds.
     for axis, span, size in [(1, (left, right), view.width), (0, (top, bottom), view.height)]:
         if span != (0, size) or size != frame.shape[axis]:
             weights = _weights(frame.shape[axis], span, size)

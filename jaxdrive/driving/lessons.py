@@ -26,7 +26,8 @@ _STRIDE, _WAITING_STRIDE = 4, 20
 _SPELL = 3.0  # seconds for which one draw of the noise holds
 _MOST_SWERVE = 0.35  # of full lock
 _WIDEST_DRIFT = 1.3  # metres from the lane's middle; beyond it the expert is left to recover
-_SWERVES, _BRAKES_IDLY, _BRAKES_LATE = 0.6, 0.08, 0.25  # shares of the spells
+_SWERVES, _BRAKES_IDLY, _BRAKES_LATE = 0.6, 0.08, 0.35  # shares of the spells
+_OVERRUN = 1.5  # metres that late braking may take the car past its place
 
 
 class Lesson(NamedTuple):
@@ -46,8 +47,9 @@ def lesson_scenario(
     """Starts most often before a junction or a bend, since straight roads soon teach no more."""
     random = np.random.RandomState([seed, episode])
     to_junction, is_slow = lanes.to_junction, lanes.speed.min(-1) < CRUISING_SPEED
-    is_eventful = (to_junction < 50) | is_slow[lanes.ahead[:, 0, -1]]
-    odds = ((lanes.exit == ON_STREET) & (to_junction > 12)) * np.where(is_eventful, 8, 1)
+    is_eventful = (to_junction < 60) | is_slow[lanes.ahead[:, 0, -1]]
+    # From nearer, the car would creep up to a red light, and show nothing of braking for one.
+    odds = ((lanes.exit == ON_STREET) & (to_junction > 36)) * np.where(is_eventful, 8, 1)
     own_seed = int(random.randint(2**32, dtype=np.uint32))
     start = int(random.choice(len(odds), p=odds / odds.sum()))
     plan = random.randint(EXITS, size=LANES, dtype=np.int32)
@@ -88,7 +90,7 @@ def disturbed(world: World, state: State, controls: Controls, noise: float) -> C
     pulse = jnp.maximum(1 - jnp.abs(3 * progress - 1), 0) * (swerves < _SWERVES * noise)
     steer = controls.steer + _MOST_SWERVE * (2 * size - 1) * pulse * has_room
 
-    can_still_stop = state.room[0] > 1.5 + state.car.speed**2 / (1.5 * car.BRAKES)
+    can_still_stop = state.room[0] + _OVERRUN > state.car.speed**2 / (1.5 * car.BRAKES)
     is_late = (pedal > 1 - _BRAKES_LATE * noise) & can_still_stop & (state.room[0] < 20)
     stops = (pedal < _BRAKES_IDLY * noise) & (progress < 0.5)
     brake = jnp.where(stops, 0.8, controls.brake * ~is_late)

@@ -180,12 +180,11 @@ def _count_lights(trace: Trace) -> dict[str, int]:
 
 
 def _why_late(trace: Trace) -> str:
-    last = slice(-_STANDSTILL_FRAMES, None)
-    if trace.speed[last].max() < _STANDING and trace.impulses[-1].any() and not trace.must_wait[-1]:
+    last_moved = np.flatnonzero(np.asarray(trace.speed) >= _STANDING).max(initial=0)
+    if (trace.impulses[-1] > trace.impulses[last_moved]).any():
         return "stuck after a collision"
-    if trace.off_road[last].min() > 0.5:
+    if trace.off_road[-_STANDSTILL_FRAMES:].min() > 0.5:
         return "off the road"
     # A queue can hold a good driver up, but not for eight seconds with the way ahead clear.
-    is_idle = (np.asarray(trace.speed) < _STANDING) & ~trace.must_wait
-    final_stand = np.cumprod(np.asarray(trace.speed)[::-1] < _STANDING)[::-1] > 0
-    return "stalled" if (is_idle & final_stand).sum() >= _STANDSTILL_FRAMES else "time-out"
+    idle = (~trace.must_wait[last_moved + 1 :]).sum()
+    return "stalled" if idle >= _STANDSTILL_FRAMES else "time-out"

@@ -93,12 +93,14 @@ def _tick(
         choose = functools.partial(jnp.where, jnp.abs(drift) > MOST_DRIFT)
         state = state._replace(car=jax.tree.map(choose, centred, state.car))
     controls, sight = driver.act(world, variables, state)
+    other_lane, off_road = gauges.trespass(world, state)
     trace = Trace(
-        state.car.position,
-        state.car.speed,
-        *controls.clipped(),
-        state.impulses,
-        *gauges.trespass(world, state),
+        position=state.car.position,
+        speed=state.car.speed,
+        **controls.clipped()._asdict(),
+        impulses=state.impulses,
+        other_lane=other_lane,
+        off_road=off_road,
         drift=drift,
         light=gauges.light_ahead(world, state),
         to_line=gauges.to_counting_line(world, state),

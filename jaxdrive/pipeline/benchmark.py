@@ -20,7 +20,7 @@ from jaxdrive.driving.routes import Episode, episodes_of
 from jaxdrive.driving.scorecard import NOT_COMPARABLE, Scorecard, tabulate
 from jaxdrive.driving.suites import CONDITIONS, Suite
 from jaxdrive.driving.trials import Trials
-from jaxdrive.runs.run import Run, Weights
+from jaxdrive.runs.run import MANIFEST, Run, Weights
 from jaxdrive.runs.stages import Stage
 from jaxdrive.simulators.camera import Camera
 from jaxdrive.simulators.maps import REVISION
@@ -60,6 +60,11 @@ def benchmark(
     conditions = _chosen("condition", conditions, CONDITIONS)
 
     if isinstance(run, str) and run in BASELINES:
+        require(
+            not Path(run, MANIFEST).exists(),
+            f"{run} is both a baseline and a run here. Write ./{run} for the run, or call the "
+            "baseline from another folder.",
+        )
         require(not post_process, f"{run} has no model's outputs to post-process. Leave that out.")
         driver, identity, home, warnings = BASELINES[run], run, Path("benchmarks"), []
     else:

@@ -51,7 +51,7 @@ class Camera:
         """In the order of CAMERAS. From a side one's pose, the expert steers 0.2 more inwards."""
         x, y, z = self.position
         sides = [
-            dataclasses.replace(self, position=(x, y + 0.9 * side, z), yaw=self.yaw + 10 * side)
+            dataclasses.replace(self, position=(x, y + side, z), yaw=self.yaw + 12 * side)
             for side in (-1, 1)
         ]
         return self, *sides

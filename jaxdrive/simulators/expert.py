@@ -15,7 +15,9 @@ from jaxdrive.simulators.traffic import safe_speed
 _LOOK_AHEAD = 5  # metres
 _PEDAL_GAIN = 0.35  # for each m/s
 _MOST_THROTTLE, _HOLDING_BRAKE = 0.75, 0.7
-_ARRIVED = 1.0  # metres of room, within which it brakes to a stand
+# Metres of room, within which it brakes to a stand. That is early, so that a pupil who brakes late
+# still stops in time.
+_ARRIVED = 4.0
 
 
 @jax.jit

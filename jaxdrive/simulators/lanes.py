@@ -82,7 +82,7 @@ def build_lanes(streets: Sequence[Street]) -> Lanes:
         position=_points(as_vectors(np.concatenate([it.curve[:-1] for it in pieces])), FAR_AWAY),
         heading=_points(as_vectors(heading)),
         lane=_points(np.repeat([it.lane for it in pieces], sizes)),
-        exit=_points(np.repeat([it.exit for it in pieces], sizes)),
+        exit=_points(np.repeat([it.exit for it in pieces], sizes), ON_STREET),
         to_junction=_points(np.concatenate(to_junction).astype(float)),
         is_bend=_points(curvature > 0.01),
         ahead=_points(ahead),

@@ -29,8 +29,7 @@ def shortest_route(lanes: Lanes, start: int, goal: int) -> Route:
     successor = np.asarray(lanes.successor)
     on_curves = np.asarray(lanes.exit) != ON_STREET
     curves = np.zeros(successor.shape)
-    real = on_curves & (np.asarray(lanes.heading) != 0).any(-1)
-    np.add.at(curves, (lanes.lane[real], lanes.exit[real]), 1)
+    np.add.at(curves, (lanes.lane[on_curves], lanes.exit[on_curves]), 1)
     lengths = np.zeros((LANES, LANES))
     np.put_along_axis(lengths, successor, lanes.length[:, None] + curves, 1)
     to_goal = shortest_path(lengths.T.copy(), indices=int(lanes.lane[goal]))

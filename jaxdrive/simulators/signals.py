@@ -36,6 +36,7 @@ def signal_solids(lanes: Lanes, states: Int[Array, "lanes"]) -> Solids:
     heading, exists = lanes.heading[last], (lanes.length > 0) & (lanes.to_junction[last] < FAR_AWAY)
     position = lanes.position[last] + heading + (LANE_WIDTH / 2 + 0.8) * right_of(heading)
     position = jnp.where(exists[:, None], position, FAR_AWAY)
+    heading = jnp.where(exists[:, None], heading, jnp.array([1.0, 0.0]))
     head = _LOWEST_LAMP, _LOWEST_LAMP + 3 * LAMP_SIZE
     return joined(
         [

@@ -192,9 +192,11 @@ def _collide(world: World, state: State, moved: Car) -> State:
     hits = jnp.stack([is_hit & it for it in (is_vehicle, is_person, ~is_vehicle & ~is_person)]).any(
         -1
     )
-    stopped = state.car._replace(speed=jnp.float32(0))
+    # It goes as far as the first contact.
+    share = jnp.where(is_hit, jnp.maximum(-before, 0) / (after - before), 1).min()
+    reached = jax.tree.map(lambda old, new: new - (1 - share) * (new - old), state.car, moved)
     return state._replace(
-        car=jax.tree.map(lambda one, other: jnp.where(hits.any(), one, other), stopped, moved),
+        car=reached._replace(speed=moved.speed * ~hits.any()),
         # Pushing on against what it has hit is the same collision.
         impulses=state.impulses + car.MASS * moved.speed * hits * ~state.is_touching,
         is_touching=hits.any() | (state.is_touching & (moved.speed == 0)),

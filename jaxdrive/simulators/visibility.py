@@ -78,7 +78,7 @@ def _most_prominent(eye: Eye, solids: Solids, sides: np.ndarray) -> Solids:
     return solids._replace(centre=jnp.where(prominence[:, None] > 0, solids.centre, behind))
 
 
-def _turned(vector: Float[Array, "... 3"], solids: Solids) -> Float[Array, "solids 3"]:
+def _turned(vector: Float[Array, "... 3"], solids: Solids) -> Float[Array, "... 3"]:
     """Along each solid's own axes."""
     flat = [it(vector[..., :2], solids.heading) for it in (ahead_by, right_by)]
     return jnp.stack(jnp.broadcast_arrays(*flat, vector[..., 2]), -1)

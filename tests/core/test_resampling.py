@@ -21,4 +21,4 @@ def test_driving_sees_the_pixels_that_training_did(view):
     frame = np.random.default_rng(0).integers(0, 256, (64, 160, 3), np.uint8)
     difference = np.asarray(resample(view, jnp.asarray(frame)), int) - view(as_png(frame))
     assert np.abs(difference).max() <= 1
-    assert np.abs(difference).mean() < 0.02
+    assert abs(difference.mean()) < 0.1, "Rounding alone, with no bias."

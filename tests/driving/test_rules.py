@@ -77,6 +77,7 @@ def test_a_collision_ends_nocrash_alone(kind, name, limit):
         ({"must_wait": FRAME >= 0}, "time-out"),
         ({"must_wait": FRAME >= 440}, "stalled"),  # A light turns red on a car long idle.
         ({"impulses": hit(2, 9000)}, "stuck after a collision"),
+        ({"impulses": hit(2, 9000, frame=20)}, "stalled"),  # It drove on from that one.
         ({"off_road": 1.0 * (FRAME > 40)}, "off the road"),
     ],
 )

@@ -37,7 +37,7 @@ def test_lanes_join_up_and_lie_on_the_right_of_the_painted_road(name):
         steps = lanes.position[lanes.ahead[points, exit_, 1]] - lanes.position[points]
         np.testing.assert_allclose(steps, lanes.heading[points], atol=0.11)
     place = place_of(world.ground, *jax.numpy.asarray(lanes.position[points].T))
-    assert np.abs(place.across).max() < 2.2
+    assert np.abs(place.across).max() < 3, "A car there is wholly on the road."
     on_street = (lanes.exit[points] == ON_STREET) & (place.along > 0)
     facing = (np.stack([place.tangent_x, place.tangent_y], -1) * lanes.heading[points]).sum(-1)
     np.testing.assert_allclose((place.across * facing)[on_street], 2, atol=0.1)

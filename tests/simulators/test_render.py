@@ -143,6 +143,12 @@ def test_weather_changes_colours_alone_and_colour_does_not_give_the_class():
         assert len({np.asarray(it.depth).tobytes() for it in pictures}) == 1
         colours += [np.asarray(it.colour) // 8 @ [1024, 32, 1] for it in pictures]
         classes += [it.segmentation for it in pictures]
+    colours, classes = (np.reshape(it, (2, -1)) for it in (colours, classes))
     table = np.zeros((2**15, len(CLASS)))
-    np.add.at(table, (np.ravel(colours), np.ravel(classes)), 1)
-    assert table.max(1).sum() / table.sum() < 0.8, "even fitted to these very frames"
+    np.add.at(table, (colours[0], classes[0]), 1)
+    guesses, truth = table.argmax(1)[colours[1]], classes[1]
+    overlaps = [
+        ((guesses == it) & (truth == it)).sum() / ((guesses == it) | (truth == it)).sum()
+        for it in np.unique(truth)
+    ]
+    assert np.mean(overlaps) < 0.5, "The best table of colours for five scenes, on five others."

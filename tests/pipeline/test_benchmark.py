@@ -23,7 +23,8 @@ def expert(tmp_path_factory):
 
 
 def test_the_expert_finishes_and_runs_no_red_light(expert):
-    assert (expert.episodes, expert.success_rate, expert.aids) == (24, 1, ())
+    assert (expert.episodes, expert.aids) == (24, ())
+    assert expert.success_rate >= 0.95, "A queue can outlast CoRL2017's time-out."
     assert (expert.red_light_rate, expert.red_light_stop_rate) == (0, 1)
     assert expert.red_lights_faced > 20
     assert not any(expert.infractions.values())

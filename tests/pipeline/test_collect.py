@@ -19,17 +19,17 @@ def files(folder):
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    return jaxdrive.collect("town-b", tmp_path_factory.mktemp("drives"), frames=420, **SETTINGS)
+    return jaxdrive.collect("town-b", tmp_path_factory.mktemp("drives"), frames=1020, **SETTINGS)
 
 
 def test_prepare_reads_every_label(recorded):
     summary = jaxdrive.prepare(recorded.source)
-    assert (recorded.frames, summary.frames, summary.drives, summary.skipped) == (420, 420, 9, 0)
-    assert set(summary.labels.values()) == {420}
+    assert (recorded.frames, summary.frames, summary.drives, summary.skipped) == (1020, 1020, 21, 0)
+    assert set(summary.labels.values()) == {1020}
     assert len(summary.labels) == 7
     assert set(summary.commands) == {"follow", "left", "right", "straight"}
     assert (summary.towns, set(summary.weathers)) == (
-        {"town-b": 420},
+        {"town-b": 1020},
         {"ClearNoon", "SoftRainSunset"},
     )
 
@@ -54,12 +54,12 @@ def test_prepare_reads_every_label(recorded):
 def test_a_broken_off_recording_resumes_to_the_same_bytes(recorded, tmp_path):
     copy = shutil.copytree(recorded.source, tmp_path / "copy")
     (copy / "episode_00003").rename(copy / ".episode_00003")
-    table = copy / "episode_00008/carla_manifest.csv"  # as a call for fewer frames leaves it
+    table = copy / "episode_00020/carla_manifest.csv"  # as a call for fewer frames leaves it
     table.write_text("".join(table.read_text().splitlines(keepends=True)[:6]))
-    assert jaxdrive.collect("town-b", copy, frames=420, **SETTINGS).recorded == 70
+    assert jaxdrive.collect("town-b", copy, frames=1020, **SETTINGS).recorded == 70
     assert files(copy) == files(recorded.source)
     fewer = jaxdrive.collect("town-b", copy, frames=10, **SETTINGS)
-    assert (fewer.recorded, fewer.frames) == (0, 420)
+    assert (fewer.recorded, fewer.frames) == (0, 1020)
 
 
 def test_tracks_with_side_cameras_and_no_noise(tmp_path):

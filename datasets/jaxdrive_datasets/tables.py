@@ -62,6 +62,7 @@ def read_table(
     *,
     optional: tuple[str, ...] = (),
     header_optional: bool = False,
+    rows_optional: bool = False,
 ) -> Iterator[T | Skipped]:
     """Parses each row, or says why it was skipped. Mostly bad rows are an error.
 
@@ -82,7 +83,9 @@ def read_table(
         except BadRowError as problem:
             skipped.append(Skipped(f"{path.name}, line {number}", str(problem)))
             yield skipped[-1]
-    require(rows, f"{path} has no rows. Check that the recording was copied whole.")
+    require(
+        rows or rows_optional, f"{path} has no rows. Check that the recording was copied whole."
+    )
     if 2 * len(skipped) > rows:
         raise InputError(
             f"{path}: {len(skipped)} of {rows} rows cannot be read. {skipped[0].name}: "

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from jaxdrive.core.devices import Hardware
-from jaxdrive.driving.lessons import lesson_scenario
+from jaxdrive.driving.lessons import Course
 from jaxdrive.driving.suites import traffic_in
 from jaxdrive.simulators.camera import Camera
 from jaxdrive.simulators.expert import expert
@@ -39,9 +39,8 @@ def after_ten_seconds(world, scenario):
 
 
 def scenarios_in(town):
-    lanes, traffic = load_map(town).lanes, traffic_in(town, "dense")
-    weathers = np.resize(list(WEATHERS), EPISODES).tolist()
-    each = [lesson_scenario(lanes, 1, n, it, traffic) for n, it in enumerate(weathers)]
+    course = Course(town, 1, tuple(WEATHERS), ("dense",), Camera())
+    each = [course.scenario(it) for it in range(EPISODES)]
     return jax.tree.map(lambda *parts: np.stack(parts), *each)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -60,28 +60,28 @@ class Fleet:
     def drive(
         self,
         world: World,
-        scenarios: Sequence[Scenario],
+        scenarios: Iterable[tuple[int, Scenario]],  # each with a number to know it by
         length: Length,
         fetch: Callable[[Any], Any] = lambda kept: kept,  # the part that the host needs
     ) -> Iterator[tuple[int, Any]]:
-        """Each scenario's number and what was kept of it, in the order in which they end."""
+        """Each one's number and what was kept of it, in the order in which they end."""
         shared, states = self._hardware.replicate((world, self._variables)), self._blank
-        waiting = iter(range(len(scenarios)))
-        numbers = [next(waiting, None) for _ in range(self._size)]
-        kept: list[Any] = [None] * self._size
-        while any(it is not None for it in numbers):
-            are_new = np.array([it is None for it in kept])
-            starts = _stacked([scenarios[it or 0] for it in numbers])
+        waiting, kept = iter(scenarios), dict[int, Any]()
+        driving = dict(zip(range(self._size), waiting, strict=False))  # by place in the fleet
+        while driving:
+            # An empty place must still compute something, so it repeats another's start.
+            spare, places = next(iter(driving.values())), range(self._size)
+            starts = _stacked([driving.get(it, spare)[1] for it in places])
+            are_new = np.array([it not in kept for it in places])
             states, latest = self._advance(shared, (are_new, starts, states))
             latest = jax.device_get(fetch(latest))
-            for place, number in enumerate(numbers):
-                if number is None:
-                    continue
+            for place, (number, _) in list(driving.items()):
                 part = jax.tree.map(operator.itemgetter(place), latest)
                 kept[place] = part if are_new[place] else jax.tree.map(_joined, kept[place], part)
                 if (count := length(number, kept[place])) is not None:
-                    yield number, jax.tree.map(operator.itemgetter(slice(count)), kept[place])
-                    numbers[place], kept[place] = next(waiting, None), None
+                    yield number, jax.tree.map(operator.itemgetter(slice(count)), kept.pop(place))
+                    del driving[place]
+                    driving.update(zip([place], waiting, strict=False))
 
 
 def _stacked(scenarios: Sequence[Scenario]) -> Scenario:

@@ -1,5 +1,7 @@
 """The expert's drives as training data: where they start, and how the car is disturbed."""
 
+import dataclasses
+import typing
 from typing import NamedTuple
 
 import jax
@@ -10,14 +12,17 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxdrive.core.batch import AnyArray
 from jaxdrive.core.conventions import STEP_SECONDS
+from jaxdrive.core.errors import require
+from jaxdrive.driving import suites
 from jaxdrive.simulators import car, gauges
 from jaxdrive.simulators.camera import Camera
 from jaxdrive.simulators.car import Controls
 from jaxdrive.simulators.expert import expert
 from jaxdrive.simulators.lanes import CRUISING_SPEED, EXITS, LANES, ON_STREET, Lanes
-from jaxdrive.simulators.maps import World
+from jaxdrive.simulators.maps import World, load_map
 from jaxdrive.simulators.render import Pictures
-from jaxdrive.simulators.simulator import DRIVER, Scenario, State, look, step
+from jaxdrive.simulators.simulator import DRIVER, Scenario, State, Traffic, look, step
+from jaxdrive.simulators.weather import weather_numbered
 
 EPISODE_FRAMES = 50
 # Steps from frame to frame. Closer frames, and those of a long wait, would be near copies.
@@ -41,19 +46,64 @@ class Lesson(NamedTuple):
     light: Int[AnyArray, "*batch"]
 
 
-def lesson_scenario(
-    lanes: Lanes, seed: int, episode: int, weather: int, traffic: tuple[int, int]
-) -> Scenario:
-    """Starts most often before a junction or a bend, since straight roads soon teach no more."""
-    random = np.random.RandomState([seed, episode])
+@dataclasses.dataclass(frozen=True)
+class Course:
+    """An endless row of episodes, each of which follows from its number."""
+
+    map: str
+    seed: int
+    weathers: tuple[int, ...]
+    traffic: tuple[str, ...]
+    camera: Camera
+    side_cameras: bool = False
+    noise: float = 1.0
+
+    def __post_init__(self) -> None:
+        densities = typing.get_args(suites.Density)
+        require(0 <= self.seed < 2**32, f"The seed is {self.seed}. Give 0 to {2**32 - 1}.")
+        require(0 <= self.noise <= 1, f"The noise is {self.noise}. Give 0 to 1.")
+        require([weather_numbered(it) for it in self.weathers], "Give at least one weather.")
+        require(
+            self.traffic and set(self.traffic) <= set(densities),
+            f"The traffic is {self.traffic}. Give a list of any of {', '.join(densities)}.",
+        )
+        load_map(self.town(0))
+
+    @property
+    def towns(self) -> tuple[str, ...]:
+        return suites.TRAINING_TRACKS if self.map == "track" else (self.map,)
+
+    @property
+    def cameras(self) -> tuple[Camera, ...]:
+        return self.camera.with_sides() if self.side_cameras else (self.camera,)
+
+    @property
+    def capacity(self) -> Traffic:
+        return Traffic(*max(suites.traffic_in(self.map, it) for it in self.traffic))
+
+    def town(self, episode: int) -> str:
+        return self.towns[episode % len(self.towns)]
+
+    def weather(self, episode: int) -> int:
+        return self.weathers[episode % len(self.weathers)]
+
+    def scenario(self, episode: int) -> Scenario:
+        random, town = np.random.RandomState([self.seed, episode]), self.town(episode)
+        seed = int(random.randint(2**32, dtype=np.uint32))
+        start = _start(load_map(town).lanes, random)
+        plan = random.randint(EXITS, size=LANES, dtype=np.int32)
+        density = self.traffic[episode // len(self.weathers) % len(self.traffic)]
+        traffic = suites.traffic_in(town, density)
+        return Scenario.of(start, plan, seed=seed, weather=self.weather(episode), traffic=traffic)
+
+
+def _start(lanes: Lanes, random: np.random.RandomState) -> int:
+    """Most often before a junction or a bend, since straight roads soon teach no more."""
     to_junction, is_slow = lanes.to_junction, lanes.speed.min(-1) < CRUISING_SPEED
     is_eventful = (to_junction < 60) | is_slow[lanes.ahead[:, 0, -1]]
     # From nearer, the car would creep up to a red light, and show nothing of braking for one.
     odds = ((lanes.exit == ON_STREET) & (to_junction > 36)) * np.where(is_eventful, 8, 1)
-    own_seed = int(random.randint(2**32, dtype=np.uint32))
-    start = int(random.choice(len(odds), p=odds / odds.sum()))
-    plan = random.randint(EXITS, size=LANES, dtype=np.int32)
-    return Scenario.of(start, plan, seed=own_seed, weather=weather, traffic=traffic)
+    return int(random.choice(len(odds), p=odds / odds.sum()))
 
 
 def teach(

@@ -61,8 +61,8 @@ def routes_in(town: str, shape: Shape) -> list[Route]:
     while len(routes) < ROUTES:
         start, goal = random.choice(spots, 2, replace=False).tolist()
         if shape == "stretch":
-            lane = lanes.lane[start]
-            goal = int(lanes.first[lane] + (start + _STRETCH) % lanes.length[lane])
+            first, length = lanes.first[lanes.lane[start]], lanes.length[lanes.lane[start]]
+            goal = int(first + (start - first + _STRETCH) % length)
         if _has_shape(lanes, route := shortest_route(lanes, start, goal), shape):
             routes[start, goal] = route
     return list(routes.values())

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -45,7 +45,7 @@ class Trace(NamedTuple):
     drift: Float[AnyArray, "*frames"]  # metres
     light: Int[AnyArray, "*frames"]  # the one ahead
     to_line: Float[AnyArray, "*frames"]  # metres to where it counts as met; negative past there
-    must_wait: Bool[AnyArray, "*frames"]  # for a light, a vehicle or a pedestrian
+    must_wait: Bool[AnyArray, "*frames"]  # for a vehicle, a pedestrian or a light that is close
 
     def measurements(self) -> dict[str, np.ndarray]:
         """By CARLA's names for them."""
@@ -129,28 +129,41 @@ class Referee:
             reason = "interventions" if self.suite.intervenes and interventions else "success"
         else:
             reason = f"{hit[0]} collision" if hit else _why_late(trace)
-        columns = {
-            "result": int(reason == "success"),
-            "initial_distance": float(to_goal[0]),
-            "final_distance": float(to_goal[-1]),
-            "final_time": (frames - 1) * STEP_SECONDS if reason == "success" else self.time_out,
-            "time_out": self.time_out,
-            **{f"end_{kind}_collision": int(it) for kind, it in crashed.items()},
-            **_count_lights(trace),
-            "interventions": interventions if self.suite.intervenes else None,
-            **{"frames": frames, "end_reason": reason, "town": town},
-            **count_infractions(trace.measurements()),
-        }
-        return Outcome(*key, **columns)  # type: ignore[arg-type]
+        lights, stops = _count_lights(trace)
+        task, repetition, weather, start, goal = key
+        outcome = Outcome(
+            exp_id=task,
+            rep=repetition,
+            weather=weather,
+            start_point=start,
+            end_point=goal,
+            result=int(reason == "success"),
+            initial_distance=float(to_goal[0]),
+            final_distance=float(to_goal[-1]),
+            final_time=(frames - 1) * STEP_SECONDS if reason == "success" else self.time_out,
+            time_out=self.time_out,
+            end_pedestrian_collision=int(crashed["pedestrian"]),
+            end_vehicle_collision=int(crashed["vehicle"]),
+            end_other_collision=int(crashed["other"]),
+            number_red_lights=lights["red"],
+            number_green_lights=lights["green"],
+            number_yellow_lights=lights["yellow"],
+            number_red_light_stops=stops,
+            interventions=interventions if self.suite.intervenes else None,
+            frames=frames,
+            end_reason=reason,
+            town=town,
+        )
+        return with_infractions(outcome, trace.measurements())
 
     def _to_goal(self, trace: Trace) -> Float[np.ndarray, "frames"]:
         return np.linalg.norm(trace.position - self.goal, axis=-1)
 
 
-def count_infractions(measurements: Mapping[str, np.ndarray]) -> dict[str, int | float]:
-    """Of one episode, with the metres that it drove."""
+def with_infractions(outcome: Outcome, measurements: Mapping[str, np.ndarray]) -> Outcome:
+    """And with the metres that it drove."""
     steps = np.hypot(np.diff(measurements["pos_x"]), np.diff(measurements["pos_y"]))
-    counts: dict[str, int | float] = {"driven_distance": float(steps.sum())}
+    counts: dict[str, Any] = {}
     for name, (rise, within, pause) in INFRACTIONS.items():
         values, count, deaf_until = measurements[name], 0, -1
         earlier = values[np.maximum(np.arange(len(values)) - within, 0)]
@@ -158,25 +171,24 @@ def count_infractions(measurements: Mapping[str, np.ndarray]) -> dict[str, int |
             if frame > deaf_until:
                 count, deaf_until = count + 1, frame + pause
         counts[name] = count
-    return counts
+    return dataclasses.replace(outcome, driven_distance=float(steps.sum()), **counts)
 
 
 def _crashes(trace: Trace) -> Bool[np.ndarray, "frames 3"]:
     return np.diff(trace.impulses, axis=0, prepend=0) > np.array(list(_CRASHES.values()))
 
 
-def _count_lights(trace: Trace) -> dict[str, int]:
-    """Each by its colour as the car passed. A stop is a wait at red, and then no running of it."""
+def _count_lights(trace: Trace) -> tuple[dict[str, int], int]:
+    """By colour as the car passed them; and the stops, which are waits at a red not then run."""
     to_line, light = np.asarray(trace.to_line), np.asarray(trace.light)
     # A car that the planner finds on another street has jumped, and has passed no line.
     passes = np.flatnonzero((to_line[:-1] > 0) & (to_line[1:] <= 0) & (np.diff(to_line) > -5))
-    waits = np.split((light == _RED) & (np.asarray(trace.speed) < _STANDING), passes + 1)
-    stops = sum(
-        bool(wait.any() and it != _RED) for wait, it in zip(waits, light[passes], strict=False)
-    )
+    is_standing = np.asarray(trace.speed) < _STANDING
+    has_stopped = is_standing & np.logical_or.accumulate(~is_standing)  # It also starts at rest.
+    waits = np.split((light == _RED) & has_stopped, passes + 1)[:-1]
+    stops = np.array([it.any() for it in waits], bool) & (light[passes] != _RED)
     met = np.bincount(light[passes], minlength=len(LIGHTS)).tolist()
-    counts = {f"number_{name}_lights": met[LIGHTS.index(name)] for name in LIGHTS if name != "none"}
-    return counts | {"number_red_light_stops": stops}
+    return dict(zip(LIGHTS, met, strict=True)), int(stops.sum())
 
 
 def _why_late(trace: Trace) -> str:
@@ -186,5 +198,5 @@ def _why_late(trace: Trace) -> str:
     if trace.off_road[-_STANDSTILL_FRAMES:].min() > 0.5:
         return "off the road"
     # A queue can hold a good driver up, but not for eight seconds with the way ahead clear.
-    idle = (~trace.must_wait[last_moved + 1 :]).sum()
+    idle = (~trace.must_wait & (trace.light != _RED))[last_moved + 1 :].sum()
     return "stalled" if idle >= _STANDSTILL_FRAMES else "time-out"

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from jaxdrive.driving.rates import ALL, Breakdown, Entry, Interval, Rates, break_down, wilson
 from jaxdrive.driving.rules import Outcome
-from jaxdrive.driving.scores import ALL, Breakdown, Entry, Interval, Rates, break_down
-from jaxdrive.driving.suites import CONDITIONS, TRAINING_WEATHERS, Condition, Suite
+from jaxdrive.driving.suites import CONDITIONS, SUITES, TRAINING_WEATHERS, Condition, Suite
 
 NOT_COMPARABLE = "Driven in jaxdrive's own world: these figures are not comparable with CARLA's."
 
@@ -54,9 +54,10 @@ class Scorecard(Breakdown):
         weathers = self.weathers | {"all weathers": self}
         rows = [[name, *(cell(it) for cell in columns.values())] for name, it in weathers.items()]
         yield Table("By weather", ["", *columns], rows)
+        counts = {name: round(share * self.episodes) for name, share in self.endings.items()}
         rows = [
-            [name, f"{round(share * self.episodes):,}", f"{100 * share:.0f} %"]
-            for name, share in self.endings.items()
+            [name, f"{it:,}", _rate(self.endings[name], wilson(it, self.episodes))]
+            for name, it in counts.items()
         ]
         yield Table("Why episodes ended", ["", "episodes", "share"], rows)
         if self.infractions and (kilometres := self.kilometres):
@@ -91,8 +92,9 @@ def tabulate(outcomes: Sequence[Outcome], suite: Suite | None) -> Breakdown:
     """An outcome's town is one of the suite's, CARLA's Town01 or Town02, or unknown."""
     names = {condition: name for name, condition in CONDITIONS.items()}
 
+    trained_in = {None, "Town01", *(town for it in SUITES.values() for town in it.training_towns)}
+
     def entry(outcome: Outcome) -> tuple[Condition, Entry]:
-        trained_in = ("Town01", None, *(suite.training_towns if suite else ()))
         condition = Condition(
             outcome.town not in trained_in, outcome.weather not in TRAINING_WEATHERS
         )
@@ -105,10 +107,11 @@ def tabulate(outcomes: Sequence[Outcome], suite: Suite | None) -> Breakdown:
     return break_down([it for _, it in entries])
 
 
-def _rate(rate: float | None, interval: Interval | None) -> str:
+def _rate(rate: float | None, interval: Interval | None, digits: int = 0) -> str:
     if rate is None or interval is None:
         return "-"
-    return f"{100 * rate:.0f} % ({100 * interval.low:.0f}-{100 * interval.high:.0f})"
+    middle, low, high = (f"{100 * it:.{digits}f}" for it in (rate, *interval))
+    return f"{middle} % ({low}-{high})"
 
 
 def _success(it: Rates) -> str:
@@ -124,4 +127,4 @@ def _stops(it: Rates) -> str:
 
 
 def _autonomy(it: Rates) -> str:
-    return "-" if it.autonomy is None else f"{100 * it.autonomy:.1f} %"
+    return _rate(it.autonomy, it.autonomy_interval, digits=1)

@@ -1,5 +1,6 @@
 """Driving a suite's episodes in the built-in world, under its rules."""
 
+import collections
 import functools
 import itertools
 import operator
@@ -13,7 +14,7 @@ from jaxtyping import PyTree
 from jaxdrive.core.devices import Hardware
 from jaxdrive.driving.drivers import Driver, Sight
 from jaxdrive.driving.fleet import Fleet
-from jaxdrive.driving.results import CLIP_FRAMES, Clip
+from jaxdrive.driving.results_folder import CLIP_FRAMES, Clip
 from jaxdrive.driving.routes import Episode
 from jaxdrive.driving.rules import MOST_DRIFT, Outcome, Referee, Trace
 from jaxdrive.driving.suites import Suite
@@ -34,11 +35,12 @@ class Trials:
         self, suite: Suite, driver: Driver, episodes: Sequence[Episode], hardware: Hardware
     ) -> None:
         self._suite = suite
+        most_in_a_town = max(collections.Counter(it.town for it in episodes).values())
         self._fleet = Fleet(
             functools.partial(_tick, suite.intervenes, driver),
             driver.variables,
             capacity=Traffic(*np.max([it.traffic for it in episodes], 0).tolist()),
-            size=hardware.episodes_at_once(len(episodes), driver.pixels * _STEPS_A_VISIT),
+            size=hardware.episodes_at_once(most_in_a_town, driver.pixels * _STEPS_A_VISIT),
             ticks=_STEPS_A_VISIT,
             hardware=hardware,
             example=(load_map(episodes[0].town), episodes[0].scenario),
@@ -69,7 +71,7 @@ class Trials:
 
         ended = self._fleet.drive(
             load_map(episodes[0].town),
-            [it.scenario for it in episodes],
+            enumerate(it.scenario for it in episodes),
             length,
             fetch=lambda kept: (kept[0], kept[1] if filming else None),
         )

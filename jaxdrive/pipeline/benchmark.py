@@ -11,11 +11,10 @@ from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
 from jaxdrive.core.progress import progress
 from jaxdrive.core.storage import StrPath, digest
-from jaxdrive.data.splits import rows_of
 from jaxdrive.driving import suites
+from jaxdrive.driving.csv_files import TownResults
 from jaxdrive.driving.drivers import BASELINES, Driver, model_driver
-from jaxdrive.driving.result_files import TownResults
-from jaxdrive.driving.results import Results, Settings
+from jaxdrive.driving.results_folder import Results, Settings
 from jaxdrive.driving.routes import Episode, episodes_of
 from jaxdrive.driving.scorecard import NOT_COMPARABLE, Scorecard, tabulate
 from jaxdrive.driving.suites import CONDITIONS, Suite
@@ -25,7 +24,6 @@ from jaxdrive.runs.stages import Stage
 from jaxdrive.simulators.camera import Camera
 from jaxdrive.simulators.maps import REVISION
 from jaxdrive_datasets.carla import codes
-from jaxdrive_datasets.prepared import Dataset
 
 QUICK_ROUTES = 8
 
@@ -72,13 +70,15 @@ def benchmark(
         weights = opened.best_weights()
         driver, identity = _driver_of(opened, weights, rules, post_process), weights.digest
         home, hardware = opened.benchmarks, hardware.holding(weights.size)
-        warnings = _caveats(opened, rules, conditions)
+        warnings = _caveats(opened, rules)
     settings = Settings(REVISION, suite, identity, time_out, driver.aids)
     default = home / f"{suite}-{digest(repr(settings))[:8]}"
     folder = (default if out is None else Path(out).expanduser()).resolve()
 
     episodes = list(episodes_of(rules, tasks, conditions, routes, full))
-    with Results.claim(folder, settings, [(it.town, it.key) for it in episodes]) as results:
+    with Results.claim(
+        folder, settings, [(it.town, it.key) for it in episodes], warnings
+    ) as results:
         towns = {it: TownResults(results.folder_of(it)) for it in {it.town for it in episodes}}
         missing = [it for it in episodes if it.key not in towns[it.town].outcomes]
         rate = None
@@ -150,21 +150,15 @@ def _worth_filming(episodes: list[Episode], towns: dict[str, TownResults]) -> Ep
     return max(episodes, key=lambda it: (towns[it.town].outcomes[it.key].result, it.task))
 
 
-def _caveats(run: Run, rules: Suite, conditions: Collection[str]) -> list[str]:
+def _caveats(run: Run, rules: Suite) -> list[str]:
     data, warnings = run.data, []
     if data.steer_unit != SteerUnit.CARLA:
         warnings.append(f"The run steers in {data.steer_unit}, which was converted by wheel angle.")
     if len(run.checkpoints.history().epochs) != run.epochs:
         warnings.append("Training is unfinished; these are the best weights so far.")
-    if not Dataset.folder_of(data.dataset).is_dir():
-        return warnings
-    frames = Dataset(data.dataset).frames[rows_of(data.split.train + data.split.validation)]
-    towns, weathers = set(frames["town"].tolist()), set(frames["weather"].tolist())
-    if not towns & {*rules.training_towns, *rules.new_towns}:
-        warnings.append(f"The run did not train in {rules.training_towns[0]}, so all is new to it.")
-    chosen = [CONDITIONS[it] for it in conditions]
-    new = {town for it in chosen if it.new_town for town in rules.new_towns}
-    new |= {codes.weather(str(n)) for it in chosen if it.new_weather for n in rules.new_weathers}
-    if seen := sorted(new & (towns | weathers)):
+    if not set(data.towns) & set(rules.training_towns):
+        warnings.append(f"The run did not train in {rules.training_towns[0]}, so that is new too.")
+    new = {*rules.new_towns, *(codes.weather(str(it)) for it in rules.new_weathers)}
+    if seen := sorted(new & {*data.towns, *data.weathers}):
         warnings.append(f"The run trained in {', '.join(seen)}, which these tables count as new.")
     return warnings

@@ -2,25 +2,20 @@
 
 import dataclasses
 import functools
-import math
 import time
-import typing
 from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
 from jaxdrive.core.progress import progress
 from jaxdrive.core.storage import StrPath, claim_with
-from jaxdrive.driving import recordings, suites
 from jaxdrive.driving.fleet import Fleet
-from jaxdrive.driving.lessons import EPISODE_FRAMES, Lesson, lesson_scenario, teach
+from jaxdrive.driving.lessons import EPISODE_FRAMES, Course, Lesson, teach
+from jaxdrive.driving.recordings import count_frames, episode_folder, write_episode
+from jaxdrive.driving.suites import TRAINING_WEATHERS
 from jaxdrive.simulators.camera import Camera
 from jaxdrive.simulators.maps import REVISION, load_map
-from jaxdrive.simulators.simulator import Scenario, Traffic
-from jaxdrive.simulators.weather import weather_numbered
 
 FORMAT = 1
 MANIFEST = "collection.json"
@@ -43,82 +38,48 @@ def collect(
     *,
     frames: int = 20_000,
     seed: int = 0,
-    weathers: Sequence[int] = suites.TRAINING_WEATHERS,
+    weathers: Sequence[int] = TRAINING_WEATHERS,
     traffic: Sequence[str] = ("regular", "dense"),
     size: tuple[int, int] = (160, 64),
     side_cameras: bool = False,
     noise: float = 1.0,
 ) -> Collection:
     """Records into the folder `out`. The same call resumes it, and more `frames` extend it."""
-    hardware, camera = Hardware.available(), Camera(*size)
-    towns = suites.TRAINING_TRACKS if map == "track" else (map,)
-    _check(frames, seed, weathers, traffic, noise)
-    world = load_map(towns[0])
-    settings = {
-        **{"world": REVISION, "map": map, "seed": seed, "noise": noise},
-        **{"weathers": weathers, "traffic": traffic, "side_cameras": side_cameras},
-        "camera": dataclasses.asdict(camera),
-    }
-    root, episodes = Path(out).expanduser().resolve(), math.ceil(frames / EPISODE_FRAMES)
-
-    def length(number: int) -> int:
-        return min(frames - number * EPISODE_FRAMES, EPISODE_FRAMES)
-
-    def scenario(town: str, number: int) -> Scenario:
-        density = traffic[number // len(weathers) % len(traffic)]
-        weather, counts = weathers[number % len(weathers)], suites.traffic_in(town, density)
-        return lesson_scenario(load_map(town).lanes, seed, number, weather, counts)
-
-    def record(town: str, numbers: list[int]) -> None:
-        def ends(place: int, so_far: Lesson) -> int | None:
-            wanted = length(numbers[place])
-            return wanted if len(so_far.speed) >= wanted else None
-
-        scenarios = [scenario(town, it) for it in numbers]
-        for place, lessons in fleet.drive(load_map(town), scenarios, ends):
-            number = numbers[place]
-            folder = recordings.episode_folder(root, number)
-            recordings.write_episode(folder, lessons, town, weathers[number % len(weathers)])
-            bar.update(length(number))
-
-    with claim_with(root, MANIFEST, FORMAT, settings):
-        held = [
-            recordings.count_frames(recordings.episode_folder(root, it)) for it in range(episodes)
-        ]
-        missing = [it for it in range(episodes) if held[it] < length(it)]
-        recorded, rate = sum(length(it) for it in missing), None
-        if missing:
-            cameras = camera.with_sides() if side_cameras else (camera,)
-            fleet = Fleet(
-                functools.partial(teach, cameras, noise),
-                variables={},
-                capacity=Traffic(
-                    *np.max([suites.traffic_in(map, it) for it in traffic], 0).tolist()
-                ),
-                size=hardware.episodes_at_once(len(missing), math.prod(size) * _FRAMES_A_VISIT),
-                ticks=_FRAMES_A_VISIT,
-                hardware=hardware,
-                example=(world, scenario(towns[0], 0)),
-            )
-            started = time.perf_counter()
-            with progress("recording", frames, frames - recorded) as bar:
-                for place, town in enumerate(towns):
-                    if numbers := [it for it in missing if it % len(towns) == place]:
-                        record(town, numbers)
-            rate = recorded / (time.perf_counter() - started)
-        counts = [recordings.count_frames(it) for it in root.glob("episode_*")]
-    return Collection(root, sum(counts), len(counts), recorded, rate)
-
-
-def _check(
-    frames: int, seed: int, weathers: Sequence[int], traffic: Sequence[str], noise: float
-) -> None:
-    densities = typing.get_args(suites.Density)
+    hardware, root = Hardware.available(), Path(out).expanduser().resolve()
     require(0 < frames <= MOST_FRAMES, f"The frames are {frames}. Give 1 to {MOST_FRAMES:,}.")
-    require(0 <= seed < 2**32, f"The seed is {seed}. Give 0 to {2**32 - 1}.")
-    require(0 <= noise <= 1, f"The noise is {noise}. Give 0 to 1.")
-    require([weather_numbered(it) for it in weathers], "Give at least one weather.")
-    require(
-        traffic and set(traffic) <= set(densities),
-        f"The traffic is {traffic!r}. Give a list of any of {', '.join(densities)}.",
+    course = Course(map, seed, tuple(weathers), tuple(traffic), Camera(*size), side_cameras, noise)
+    with claim_with(root, MANIFEST, FORMAT, {"world": REVISION} | dataclasses.asdict(course)):
+        lengths = (min(frames - it, EPISODE_FRAMES) for it in range(0, frames, EPISODE_FRAMES))
+        missing = {
+            n: it for n, it in enumerate(lengths) if count_frames(episode_folder(root, n)) < it
+        }
+        rate = _record(course, missing, root, hardware) if missing else None
+        counts = [count_frames(it) for it in root.glob("episode_*")]
+    return Collection(root, sum(counts), len(counts), sum(missing.values()), rate)
+
+
+def _record(course: Course, lengths: dict[int, int], root: Path, hardware: Hardware) -> float:
+    """Takes episodes' frames by their numbers, and gives the frames a second."""
+    by_town = {town: [n for n in lengths if course.town(n) == town] for town in course.towns}
+    pixels = sum(it.width * it.height for it in course.cameras) * _FRAMES_A_VISIT
+    fleet = Fleet(
+        functools.partial(teach, course.cameras, course.noise),
+        variables=None,
+        capacity=course.capacity,
+        size=hardware.episodes_at_once(max(map(len, by_town.values())), pixels),
+        ticks=_FRAMES_A_VISIT,
+        hardware=hardware,
+        example=(load_map(course.town(0)), course.scenario(0)),
     )
+
+    def length(number: int, so_far: Lesson) -> int | None:
+        return lengths[number] if len(so_far.speed) >= lengths[number] else None
+
+    started, frames = time.perf_counter(), sum(lengths.values())
+    with progress("recording", frames) as bar:
+        for town, numbers in by_town.items():
+            scenarios = ((it, course.scenario(it)) for it in numbers)
+            for number, lessons in fleet.drive(load_map(town), scenarios, length):
+                write_episode(episode_folder(root, number), lessons, town, course.weather(number))
+                bar.update(lengths[number])
+    return frames / (time.perf_counter() - started)

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from pathlib import Path
 
+from jaxdrive.core.errors import require
 from jaxdrive.core.storage import StrPath, claim
 from jaxdrive.pipeline.benchmark import Benchmark, benchmark
 from jaxdrive.pipeline.collect import Collection, collect
@@ -41,9 +42,12 @@ def demo(
     """`out` becomes a run, with its recording beside it. The same call resumes."""
     run = Path(out).expanduser().resolve()
     recipe = preset_named(preset) if isinstance(preset, str) else preset
+    source = Path(f"{run}-recording")
     with claim(run, MANIFEST):  # A wrong folder is refused before anything is recorded.
-        _log.info(f"1/4 Recording {frames:,} frames of the expert in town-a")
-    recording = collect("town-a", f"{run}-recording", frames=frames, traffic=["regular"])
+        is_ours = not (run / MANIFEST).exists() or source.exists()
+        require(is_ours, f"{out} holds a run that is not a demo's. Give --out a new folder.")
+    _log.info(f"1/4 Recording {frames:,} frames of the expert in town-a")
+    recording = collect("town-a", source, frames=frames, traffic=["regular"])
     _log.info("2/4 Learning from them")
     training = train(recording.source, run, recipe)
     _log.info(f"3/4 Driving {routes} routes with one turn each")

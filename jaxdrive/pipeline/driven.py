@@ -1,15 +1,18 @@
 """Gather what a run's benchmarks left behind, for its report."""
 
+import logging
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from jaxtyping import PyTree
 
 from jaxdrive.core.batch import AnyArray, Observation
 from jaxdrive.core.devices import Hardware
+from jaxdrive.core.errors import InputError
 from jaxdrive.core.resampling import resample
-from jaxdrive.driving import results as stored
-from jaxdrive.driving.result_files import MEASUREMENTS, TownResults, read_measurements
+from jaxdrive.driving.csv_files import MEASUREMENTS, SUMMARY, read_measurements, read_summary
+from jaxdrive.driving.results_folder import CLIP_FRAMES, MANIFEST, Clip, Results
 from jaxdrive.pipeline.score import score
 from jaxdrive.reporting.drives import Drive, animation, route_map
 from jaxdrive.reporting.page import Driven
@@ -17,38 +20,50 @@ from jaxdrive.runs.run import Run, Weights
 from jaxdrive.saliency.driver import method_named, observation_explainer
 from jaxdrive.simulators.maps import REVISION
 
+_log = logging.getLogger(__name__)
+
 
 def benchmarks_of(run: Run, weights: Weights, hardware: Hardware) -> Iterator[Driven]:
     """Those that these weights drove, in this world."""
+    saliency = _compile_saliency(run, hardware)
+    # One size for all clips compiles once, and divides among the devices.
+    rows = np.arange(CLIP_FRAMES + -CLIP_FRAMES % len(hardware.devices))
+    for manifest in sorted(run.benchmarks.glob(f"*/{MANIFEST}")):
+        try:
+            results = Results.open(manifest.parent)
+            if (results.settings.driver, results.settings.world) != (weights.digest, REVISION):
+                continue
+            card, drives, clip = score(results.folder), _drives(results), results.clip()
+        except InputError as error:
+            _log.warning(f"warning: The report leaves out a benchmark. {ascii(str(error))[1:-1]}")
+            continue
+        film = None
+        if clip:
+            maps = saliency(
+                weights.variables, Clip(*(it.take(rows, 0, mode="wrap") for it in clip))
+            )
+            film = animation(clip, np.asarray(maps)[: len(clip.speed)], run.view.crop)
+        yield Driven(results.folder, card, len(drives), route_map(drives) if drives else None, film)
+
+
+def _compile_saliency(run: Run, hardware: Hardware) -> Any:
     explain = observation_explainer(method_named("vbp"), run.read, run.saliency_target)
 
-    def saliency(variables: PyTree, frame: stored.Clip) -> AnyArray:
+    def saliency(variables: PyTree, frame: Clip) -> AnyArray:
         image = resample(run.view, frame.image)
         return explain(variables, Observation.of_levels(image, frame.speed, frame.command)).values
 
-    compiled = hardware.compile_map(saliency)
-    for manifest in sorted(run.benchmarks.glob(f"*/{stored.MANIFEST}")):
-        results = stored.Results.open(manifest.parent)
-        if (results.settings.driver, results.settings.world) != (weights.digest, REVISION):
-            continue
-        towns = {it: TownResults(results.folder_of(it)) for it in sorted(results.planned)}
-        if not any(it.outcomes for it in towns.values()):
-            continue
-        drives = {
-            name: list(_drives(results, name, it)) for name, it in towns.items() if it.outcomes
-        }
-        clip = None
-        if frames := results.clip():
-            # One size for all clips compiles once, and divides among the devices.
-            rows = np.arange(stored.CLIP_FRAMES + -stored.CLIP_FRAMES % len(hardware.devices))
-            padded = stored.Clip(*(it.take(rows, 0, mode="wrap") for it in frames))
-            maps = np.asarray(compiled(weights.variables, padded))[: len(frames.speed)]
-            clip = animation(frames, maps, run.view.crop)
-        yield Driven(results.folder, score(results.folder), len(drives), route_map(drives), clip)
+    return hardware.compile_map(saliency)
 
 
-def _drives(results: stored.Results, name: str, town: TownResults) -> Iterator[Drive]:
-    if (path := results.folder_of(name) / MEASUREMENTS).exists():
+def _drives(results: Results) -> dict[str, list[Drive]]:
+    """By town."""
+    drives: dict[str, list[Drive]] = {}
+    for path in sorted(results.folder.glob(f"*/{MEASUREMENTS}")):
+        summary = path.with_name(SUMMARY)
+        outcomes = {it.key: it for it in read_summary(summary)[0]} if summary.exists() else {}
         for key, measured in read_measurements(path, skipped=[]):
-            if key in town.outcomes:
-                yield Drive(town.outcomes[key], np.stack([measured["pos_x"], measured["pos_y"]]))
+            if (outcome := outcomes.get(key)) and outcome.town:
+                drive = Drive(outcome, np.stack([measured["pos_x"], measured["pos_y"]]))
+                drives.setdefault(outcome.town, []).append(drive)
+    return drives

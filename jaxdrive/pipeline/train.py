@@ -169,7 +169,13 @@ def _describe(
         steer_scale=max(float(np.sqrt(np.sum(known**2) / max(len(known), 1))), 0.05),
         statistics=counted,
         frame_size=size_of(dataset.image(0)),
+        towns=_names(dataset.frames["town"][rows]),
+        weathers=_names(dataset.frames["weather"][rows]),
     )
+
+
+def _names(column: np.ndarray) -> tuple[str, ...]:
+    return tuple(filter(None, np.unique(column).tolist()))
 
 
 def _known_steering(dataset: Dataset, rows: Rows) -> np.ndarray:

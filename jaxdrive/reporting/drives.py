@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from jaxdrive.core.conventions import COMMANDS
 from jaxdrive.core.images import Crop
-from jaxdrive.driving.results import Clip
+from jaxdrive.driving.results_folder import Clip
 from jaxdrive.driving.rules import Outcome
 from jaxdrive.reporting.overlay import overlay
 from jaxdrive.simulators.lanes import FAR_AWAY

@@ -44,7 +44,7 @@ class Driven(NamedTuple):
     folder: Path
     card: Scorecard
     towns: int
-    routes: Figure
+    routes: Figure | None
     clip: bytes | None  # a WebP
 
 
@@ -93,7 +93,10 @@ def render_page(
         figures=figures,
         benchmarks=[
             it._asdict()
-            | {"routes": _png(it.routes), "clip": it.clip and _data_url("webp", it.clip)}
+            | {
+                "routes": it.routes and _png(it.routes),
+                "clip": it.clip and _data_url("webp", it.clip),
+            }
             for it in benchmarks
         ],
     )

@@ -52,6 +52,8 @@ class TrainingData:
     statistics: Statistics = dataclasses.field(default_factory=Statistics)
     hints: Hints = dataclasses.field(default_factory=Hints)  # that the source was read with
     frame_size: tuple[int, int] | None = None  # the width and height of its first image
+    towns: tuple[str, ...] = ()  # of the frames that train, where the source names them
+    weathers: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -29,6 +29,7 @@ from jaxdrive.simulators.traffic import Vehicles
 from jaxdrive.simulators.weather import Weather, weather_numbered
 
 _NEAR_SOLIDS = 16  # that are tested for a collision
+_DENT = 0.05  # metres
 _ROOF = 1.5  # metres; the car passes under whatever is higher
 
 
@@ -189,15 +190,16 @@ def _collide(world: World, state: State, moved: Car) -> State:
     is_hit = (after > jnp.maximum(before, 0)) & (solids.centre[:, 2] - solids.half[:, 2] < _ROOF)
     is_vehicle = (solids.kind >= Kind.BODYWORK) & (solids.kind <= Kind.TYRES)
     is_person = (solids.kind == Kind.PERSON) | (solids.kind == Kind.HEAD)
-    hits = jnp.stack([is_hit & it for it in (is_vehicle, is_person, ~is_vehicle & ~is_person)]).any(
-        -1
-    )
-    # It goes as far as the first contact.
+    # A vehicle that runs into the car is a collision too, though it does not hold the car back.
+    is_met = is_hit | (is_vehicle & (before > _DENT))
+    hits = (is_met & jnp.stack([is_vehicle, is_person, ~is_vehicle & ~is_person])).any(-1)
+    # The car goes as far as its first contact.
     share = jnp.where(is_hit, jnp.maximum(-before, 0) / (after - before), 1).min()
     reached = jax.tree.map(lambda old, new: new - (1 - share) * (new - old), state.car, moved)
+    speed = jnp.where(is_hit.any(), moved.speed, 1.0)
     return state._replace(
-        car=reached._replace(speed=moved.speed * ~hits.any()),
+        car=reached._replace(speed=moved.speed * ~is_hit.any()),
         # Pushing on against what it has hit is the same collision.
-        impulses=state.impulses + car.MASS * moved.speed * hits * ~state.is_touching,
+        impulses=state.impulses + car.MASS * speed * hits * ~state.is_touching,
         is_touching=hits.any() | (state.is_touching & (moved.speed == 0)),
     )

@@ -28,21 +28,29 @@ _NOON = {
     "skylight": (0.62, 0.65, 0.72),
     "zenith": (0.25, 0.48, 0.86),
     "horizon": (0.74, 0.84, 0.94),
-    **{"cloud": 0.25, "wet": 0, "rain": 0, "glare": 0, "visibility": 420},
+    "cloud": 0.25,
+    "wet": 0,
+    "rain": 0,
+    "glare": 0,
+    "visibility": 420,
 }
 _OVERCAST = _NOON | {
     "sunlight": (0.2, 0.2, 0.19),
     "skylight": (0.66, 0.68, 0.71),
     "zenith": (0.46, 0.53, 0.63),
     "horizon": (0.74, 0.77, 0.8),
-    **{"cloud": 0.8, "visibility": 260},
+    "cloud": 0.8,
+    "visibility": 260,
 }
 _DOWNPOUR = _OVERCAST | {
     "sunlight": (0.1, 0.1, 0.1),
     "skylight": (0.56, 0.59, 0.64),
     "zenith": (0.34, 0.38, 0.44),
     "horizon": (0.58, 0.61, 0.65),
-    **{"cloud": 1, "wet": 1, "rain": 1, "visibility": 90},
+    "cloud": 1,
+    "wet": 1,
+    "rain": 1,
+    "visibility": 90,
 }
 _SUNSET = {
     "sun": (0.95, -0.26, 0.17),
@@ -50,14 +58,22 @@ _SUNSET = {
     "skylight": (0.56, 0.5, 0.52),
     "zenith": (0.27, 0.33, 0.58),
     "horizon": (0.96, 0.68, 0.46),
-    **{"cloud": 0.25, "wet": 0, "rain": 0, "glare": 0.6, "visibility": 320},
+    "cloud": 0.25,
+    "wet": 0,
+    "rain": 0,
+    "glare": 0.6,
+    "visibility": 320,
 }
 _DRIZZLE = _SUNSET | {
     "sunlight": (0.46, 0.3, 0.17),
     "skylight": (0.52, 0.47, 0.48),
     "zenith": (0.33, 0.33, 0.44),
     "horizon": (0.76, 0.58, 0.47),
-    **{"cloud": 0.8, "wet": 0.8, "rain": 0.4, "glare": 0.5, "visibility": 150},
+    "cloud": 0.8,
+    "wet": 0.8,
+    "rain": 0.4,
+    "glare": 0.5,
+    "visibility": 150,
 }
 WEATHERS = {
     1: _NOON,

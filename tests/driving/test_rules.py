@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from jaxdrive.core.conventions import LIGHTS
-from jaxdrive.driving.rules import INFRACTIONS, Referee, Trace, count_infractions
-from jaxdrive.driving.scores import Entry, rates, wilson
+from jaxdrive.driving.rates import Entry, rates, wilson
+from jaxdrive.driving.rules import INFRACTIONS, Referee, Trace, with_infractions
 from jaxdrive.driving.suites import PAPERS_TIME_OUT, SUITES
 
 FRAMES = 1000
@@ -75,6 +75,7 @@ def test_a_collision_ends_nocrash_alone(kind, name, limit):
     [
         ({}, "stalled"),
         ({"must_wait": FRAME >= 0}, "time-out"),
+        ({"light": np.full(FRAMES, LIGHTS.index("red"))}, "time-out"),
         ({"must_wait": FRAME >= 440}, "stalled"),  # A light turns red on a car long idle.
         ({"impulses": hit(2, 9000)}, "stuck after a collision"),
         ({"impulses": hit(2, 9000, frame=20)}, "stalled"),  # It drove on from that one.
@@ -106,12 +107,21 @@ def test_lights_count_by_their_colour_as_the_car_passes():
     assert (scored.red_light_rate, scored.red_light_stop_rate) == (2 / 4, 1 / 3)
 
 
+def test_starting_at_rest_before_a_red_light_is_not_a_stop():
+    light = np.where(FRAME < 20, LIGHTS.index("red"), LIGHTS.index("green"))
+    outcome = judged(trace(5.0 * (FRAME > 0), light=light, to_line=20.2 - FRAME / 2))
+    assert (outcome.number_green_lights, outcome.number_red_light_stops) == (1, 0)
+
+
 def test_autonomy_is_nvidias():
     """Their example: ten interventions in 600 s leave 90 %."""
     outcome = judged(trace(drift=np.where(FRAME % 50 == 9, -1.01, 1.0)), "track")
     assert (outcome.interventions, outcome.result, outcome.ending) == (4, 0, "interventions")
     example = dataclasses.replace(outcome, interventions=10, frames=6000)
-    assert rates([Entry(example, "", "")]).autonomy == pytest.approx(0.9)
+    scored = rates([Entry(example, "", "")])
+    assert scored.autonomy == pytest.approx(0.9)
+    # Tables of Poisson limits give 4.795 to 18.39 for a count of ten.
+    assert scored.autonomy_interval == pytest.approx((0.8161, 0.95205), abs=1e-4)
 
 
 def test_an_infraction_is_counted_once_and_a_slow_rise_not_at_all():
@@ -120,7 +130,8 @@ def test_an_infraction_is_counted_once_and_a_slow_rise_not_at_all():
         "collision_other": 39.0 * FRAME,
         "intersection_offroad": 1.0 * (FRAME > 500),
     }
-    assert [count_infractions(columns)[it] for it in INFRACTIONS] == [2, 0, 0, 0, 1]
+    outcome = with_infractions(judged(trace()), columns)
+    assert [getattr(outcome, it) for it in INFRACTIONS] == [2, 0, 0, 0, 1]
 
 
 @given(st.integers(1, 2000).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n))))

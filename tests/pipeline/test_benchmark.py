@@ -92,6 +92,22 @@ def test_a_killed_benchmark_is_unfinished_and_resumes_to_the_same_files(expert, 
     assert jaxdrive.benchmark("expert", out=copy, routes=1, conditions=["training"]).driven == 0
 
 
+def test_measurements_that_a_spreadsheet_saved_are_not_overwritten(expert, tmp_path):
+    path = shutil.copytree(expert.results, tmp_path / "copy") / "corl2017_town-a/measurements.csv"
+    path.write_text(saved := path.read_text().replace(",", ";"))
+    with pytest.raises(InputError, match="another program"):
+        jaxdrive.benchmark("expert", out=tmp_path / "copy", routes=4)
+    assert path.read_text() == saved
+
+
+def test_our_summary_alone_keeps_its_town_and_its_disclaimer(expert, tmp_path):
+    shutil.copy(expert.results / "corl2017_town-a/summary.csv", tmp_path)
+    card = jaxdrive.score(tmp_path)
+    assert (list(card.conditions), card.note) == (["training"], expert.note)
+    with pytest.raises(InputError, match="is of corl2017"):
+        jaxdrive.score(expert.results, "nocrash")
+
+
 @pytest.mark.parametrize(("suite", "count"), [("corl2017", 1200), ("nocrash", 900), ("track", 300)])
 def test_the_quick_episodes_are_among_the_full_ones(suite, count):
     rules = SUITES[suite]
@@ -114,6 +130,7 @@ def test_a_steering_model_from_elsewhere_gets_a_speed_controller_and_a_warning(r
     assert card.aids == ("speed controller", "post-processing")
     assert "converted" in card.warnings[0]
     assert "did not train in town-a" in card.warnings[1]
+    assert jaxdrive.score(card.results).warnings == card.warnings
     frames = table(card.results / "corl2017_town-a/measurements.csv")
     assert float(frames[0]["throttle"]) == pytest.approx(0.75)
     assert np.ptp([float(it["steer"]) for it in frames]) > 0

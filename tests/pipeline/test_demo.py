@@ -19,6 +19,18 @@ def test_the_demo_learns_to_steer_and_drives_unaided(demo):
         assert clip.n_frames > 10
 
 
+def test_a_damaged_benchmark_does_not_stop_the_report(run):
+    (run / "benchmarks/old").mkdir(parents=True)
+    (run / "benchmarks/old/benchmark.json").write_text("{")
+    assert "Driving" not in jaxdrive.report(run).report.read_text()
+
+
+def test_another_run_is_refused_before_anything_is_recorded(run):
+    with pytest.raises(InputError, match="not a demo's"):
+        jaxdrive.demo(run)
+    assert list(run.parent.iterdir()) == [run]
+
+
 def test_a_folder_of_the_users_is_refused_before_anything_is_recorded(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/notes.txt").write_text("mine")

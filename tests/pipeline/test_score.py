@@ -87,6 +87,13 @@ def test_an_episode_in_the_measurements_alone_shows_a_run_cut_off(tmp_path):
     assert not jaxdrive.score(tmp_path).finished
 
 
+def test_a_town_that_has_only_begun_is_unfinished(tmp_path):
+    results(tmp_path / "corl2017model_CARLA100_Town01")
+    results(tmp_path / "corl2017model_CARLA100_Town02", routes=0)
+    card = jaxdrive.score(tmp_path)
+    assert (card.suite, card.episodes, card.finished) == ("nocrash", 25, False)
+
+
 def test_the_suite_is_asked_for_and_never_guessed(tmp_path):
     folder = results(tmp_path / "run")
     unnamed = jaxdrive.score(folder)
@@ -95,7 +102,7 @@ def test_the_suite_is_asked_for_and_never_guessed(tmp_path):
     assert next(jaxdrive.score(folder, "nocrash").tables()).rows[0][0] == "empty"
 
 
-@pytest.mark.parametrize("other", ["b_CoRL2017_Town01", "a_CARLA100_Town02"])
+@pytest.mark.parametrize("other", ["b_CoRL2017_Town02", "a_CARLA100_Town02", "a_CoRL2017_Town01_1"])
 def test_different_runs_are_not_averaged(tmp_path, other):
     shutil.copytree(results(tmp_path / "a_CoRL2017_Town01"), tmp_path / other)
     with pytest.raises(InputError, match="different benchmarks"):

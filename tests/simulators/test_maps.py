@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
@@ -68,8 +69,6 @@ def test_a_turn_to_the_right_is_called_right():
 
 
 def test_routes_are_as_short_as_a_search_over_every_point_finds():
-    from scipy.sparse import coo_array
-
     lanes = load_map("town-b").lanes
     points = real_points(lanes)
     edges = np.unique([(it, other) for it in points for other in lanes.ahead[it, :, 1]], axis=0)
@@ -96,6 +95,11 @@ def test_each_task_has_25_routes_of_its_shape(town):
     assert len({tuple(it.points[[0, -1]]) for it in long}) == 25
     assert np.mean([len(it.points) for it in long]) >= 400
     assert min((lanes.to_junction[it.points] == 0).sum() for it in long) >= 3
+
+
+def test_a_tracks_routes_are_500_metres_in_either_direction():
+    routes, lanes = routes_in("track-0", "stretch"), load_map("track-0").lanes
+    assert {(len(it.points), lanes.lane[it.points[0]]) for it in routes} == {(501, 0), (501, 1)}
 
 
 def test_a_track_follows_from_its_seed_and_has_no_junction():

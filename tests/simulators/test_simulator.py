@@ -152,6 +152,19 @@ def test_a_collision_stops_the_car_and_counts_under_its_kind(town, kind):
     np.testing.assert_array_equal(states.impulses[frame + 20], states.impulses[frame])
 
 
+def test_being_run_into_is_a_collision(town):
+    """The car stands across the next lane, with only its nose in the other vehicle's way."""
+    at = worlds.before_junction(town, 40)
+    state = worlds.start(town, at, traffic=(1, 0))
+    x, y = state.car.heading
+    position = state.car.position - 3 * jnp.array([-y, x])
+    state = state._replace(
+        car=state.car._replace(position=position, yaw=state.car.yaw + np.pi / 2),
+        vehicles=state.vehicles._replace(point=jnp.full(20, at - 15)),
+    )
+    assert (with_controls(town, state, 0.0, 0.0, 1.0).impulses[60] > 200).tolist() == [1, 0, 0]
+
+
 def test_the_shares_of_the_car_off_its_lane(town):
     state = worlds.start(town, worlds.before_junction(town, 30))
     x, y = state.car.heading

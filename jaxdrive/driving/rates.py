@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from scipy.special import gammaincinv
+
 from jaxdrive.core.conventions import STEP_SECONDS
 from jaxdrive.core.results import optional
 from jaxdrive.driving.rules import INFRACTIONS, INTERVENTION_SECONDS, Outcome
@@ -41,6 +43,7 @@ class Rates:
     red_light_stop_rate: float | None = optional()
     red_light_stop_interval: Interval | None = optional()
     autonomy: float | None = optional()
+    autonomy_interval: Interval | None = optional()
     interventions: int | None = optional()
 
 
@@ -104,9 +107,16 @@ def rates(entries: Sequence[Entry]) -> Rates:
                 red_light_stop_interval=wilson(stops, faced),
             )
     if (interventions := total("interventions")) is not None and (frames := total("frames")):
-        lost = INTERVENTION_SECONDS * interventions / (frames * STEP_SECONDS)
+        # The limits of a Poisson count that was seen to be so many.
+        fewest = gammaincinv(interventions, 0.025) if interventions else 0
+        counts = interventions, gammaincinv(interventions + 1, 0.975), fewest
+        cost = INTERVENTION_SECONDS / (frames * STEP_SECONDS)
+        autonomy, low, high = (max(1 - cost * float(it), 0.0) for it in counts)
         result = dataclasses.replace(
-            result, autonomy=max(1 - lost, 0.0), interventions=interventions
+            result,
+            autonomy=autonomy,
+            autonomy_interval=Interval(low, high),
+            interventions=interventions,
         )
     return result
 

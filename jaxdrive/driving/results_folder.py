@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -46,13 +47,14 @@ class Settings:
 class Results:
     folder: Path
     settings: Settings
-    planned: dict[str, set[tuple[int, ...]]]  # episodes' keys by town, from every call so far
+    planned: dict[str, set[tuple[int, ...]]]  # by town, the keys of the last call's episodes
+    caveats: list[str]  # about the driver
 
     @classmethod
     def open(cls, folder: Path) -> "Results":
         stored = read_manifest(folder / MANIFEST, FORMAT)
         try:
-            fields = {"folder": folder, "settings": stored, "planned": stored.get("planned", {})}
+            fields = {"planned": {}, "caveats": [], **stored, "folder": folder, "settings": stored}
             return pydantic.TypeAdapter(cls).validate_python(fields)
         except pydantic.ValidationError as error:
             raise InputError(f"{folder / MANIFEST} is damaged. Restore it.") from error
@@ -60,15 +62,18 @@ class Results:
     @classmethod
     @contextlib.contextmanager
     def claim(
-        cls, folder: Path, settings: Settings, episodes: Iterable[tuple[str, tuple[int, ...]]]
+        cls,
+        folder: Path,
+        settings: Settings,
+        episodes: Iterable[tuple[str, tuple[int, ...]]],
+        caveats: list[str],
     ) -> Iterator["Results"]:
-        with claim_with(folder, MANIFEST, FORMAT, vars(settings)):
-            results = cls.open(folder)
-            for town, key in episodes:
-                results.planned.setdefault(town, set()).add(key)
-            planned = {town: sorted(keys) for town, keys in results.planned.items()}
-            write_json(folder / MANIFEST, {"format": FORMAT, **vars(settings), "planned": planned})
-            yield results
+        planned: dict[str, list[tuple[int, ...]]] = {}
+        for town, key in episodes:
+            planned.setdefault(town, []).append(key)
+        with claim_with(folder, MANIFEST, FORMAT, vars(settings)) as held:
+            write_json(folder / MANIFEST, held | {"caveats": caveats, "planned": planned})
+            yield cls.open(folder)
 
     def folder_of(self, town: str) -> Path:
         return self.folder / f"{self.settings.suite}_{town}"
@@ -76,8 +81,11 @@ class Results:
     def clip(self) -> Clip | None:
         if not (self.folder / _CLIP).exists():
             return None
-        with np.load(self.folder / _CLIP) as arrays:
-            return Clip(**arrays)
+        try:
+            with np.load(self.folder / _CLIP) as arrays:
+                return Clip(**arrays)
+        except (zipfile.BadZipFile, ValueError, EOFError) as error:
+            raise InputError(f"{self.folder / _CLIP} is damaged. Delete it.") from error
 
     def save_clip(self, clip: Clip) -> None:
         with replacing(self.folder / _CLIP) as file:

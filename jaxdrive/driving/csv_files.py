@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxdrive.core.errors import InputError
+from jaxdrive.core.conventions import CONTROLS
+from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.storage import as_csv, replacing, write_text
 from jaxdrive.driving.rules import INFRACTIONS, Outcome, Trace
 from jaxdrive_datasets.recording import BadRowError, Skipped
@@ -23,6 +24,7 @@ SUMMARY, MEASUREMENTS = "summary.csv", "measurements.csv"
 _FIELDS = dataclasses.fields(Outcome)
 _KEY = [it.name for it in _FIELDS[:5]]
 _MEASURED = [*INFRACTIONS, "pos_x", "pos_y"]
+_HEADER = ",".join([*_KEY, *_MEASURED, *CONTROLS])
 _FLAGS = {"true": 1, "false": 0}
 
 
@@ -33,9 +35,18 @@ class TownResults:
         self._summary, self._measurements = folder / SUMMARY, folder / MEASUREMENTS
         self.outcomes: dict[Key, Outcome] = {}
         self._is_tidy = False
+        if self._measurements.exists():
+            with self._measurements.open("rb") as file:
+                header = file.readline(len(_HEADER))
+            require(
+                _HEADER.encode().startswith(header.rstrip(b"\r\n")),
+                f"{self._measurements} was saved by another program, so it cannot be added to. "
+                "Move it away, or give --out a new folder.",
+            )
         if self._summary.exists():
             outcomes, skipped = read_summary(self._summary)
-            for name, reason in skipped[:1]:
+            if skipped:
+                name, reason = skipped[0]
                 raise InputError(f"{folder / name}: {reason}. Restore it, or remove that row.")
             self.outcomes = {it.key: it for it in outcomes}
 
@@ -91,7 +102,7 @@ def _read(
     path: Path, names: Sequence[str], parse: Callable[[Row], T], optional: Sequence[str] = ()
 ) -> Iterator[T | Skipped]:
     columns = {name: name.replace("_", "") for name in names}
-    return read_table(path, columns, parse, optional=tuple(optional))
+    return read_table(path, columns, parse, optional=tuple(optional), rows_optional=True)
 
 
 def _outcome(row: Row) -> Outcome:

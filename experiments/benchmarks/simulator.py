@@ -23,7 +23,7 @@ from jaxdrive.simulators.simulator import Traffic, look, reset, step
 from jaxdrive.simulators.weather import WEATHERS
 from jaxdrive_datasets.carla.codes import weather as weather_name
 
-EPISODES, REPEATS = 64, 9
+EPISODES, REPEATS = 32, 7
 MAPS = ("town-a", "town-b", "track-0")
 CAMERAS = Camera(160, 64), Camera(384, 160), Camera(800, 600)
 CAPACITY = Traffic(*traffic_in("town-a", "dense"))
@@ -42,6 +42,15 @@ def scenarios_in(town):
     course = Course(town, 1, tuple(WEATHERS), ("dense",), Camera())
     each = [course.scenario(it) for it in range(EPISODES)]
     return jax.tree.map(lambda *parts: np.stack(parts), *each)
+
+
+def compiled(function, hardware):
+    """As `collect` and `benchmark` run it: on a CPU, one episode at a time on each core."""
+
+    def mapped(world, states):
+        return hardware.map_frames(functools.partial(function, world), states, at_once=1)
+
+    return hardware.data_parallel(mapped, per_frame_results=True)
 
 
 def rate(function, world, states):
@@ -73,7 +82,7 @@ if __name__ == "__main__":
     worlds = [hardware.replicate(load_map(it)) for it in MAPS]
     scenes = [(it, begin(it, scenarios_in(name))) for name, it in zip(MAPS, worlds, strict=True)]
     jobs = {f"{it.width}x{it.height}": functools.partial(look, camera=it) for it in CAMERAS}
-    jobs = {name: hardware.compile_map(it) for name, it in (jobs | {"`step`": drive}).items()}
+    jobs = {name: compiled(it, hardware) for name, it in (jobs | {"`step`": drive}).items()}
     print(f"| A second | {' | '.join(MAPS)} |\n|---|--:|--:|--:|")
     for name, job in jobs.items():
         print(f"| {name} | {' | '.join(f'{rate(job, *it):,.0f}' for it in scenes)} |", flush=True)

@@ -67,7 +67,8 @@ def render(
     per_length = lax.rsqrt(1 + right**2 + down**2)
     direction = computed_once(tuple(it * per_length for it in ray))
     colour = _lit(surface, direction, weather, patches)
-    colour = mix(colour, rgb(weather.horizon), depth / (depth + weather.visibility)) + surface.glow
+    haze = computed_once(depth / (depth + weather.visibility))
+    colour = mix(colour, rgb(weather.horizon), haze) + surface.glow
     colour = jnp.where(is_sky, _sky(direction, weather, patches), colour)
     colour = _through_the_lens(colour, direction, weather, right, down, time)
     levels = computed_once(jnp.clip(255 * colour + 0.5, 0, 255).astype(jnp.uint8))
@@ -82,13 +83,13 @@ def _towards_sun(direction: Vector, weather: Weather) -> Field:
 
 def _lit(surface: Surface, direction: Vector, weather: Weather, patches: Field) -> Colours:
     sunlit = jnp.maximum(_towards_sun(surface.normal, weather), 0)
-    light = rgb(weather.skylight) * (0.9 + 0.1 * surface.normal[2]) + rgb(weather.sunlight) * sunlit
     # Water darkens the ground, and mirrors the sky and the sun, the more at a glancing angle.
     x, y, z = direction
     water = weather.wet * surface.gloss
     mirror = water * (0.3 + 0.7 * ramp(patches, 0.55, 0.3)) * (0.1 + 0.5 * (1 + z) ** 6)
     sparkle = 3 * ramp(_towards_sun((x, y, -z), weather), 0.93, 1.0) ** 3
-    mirror, sparkle = computed_once((mirror, sparkle))
+    mirror, sparkle, sunlit = computed_once((mirror, sparkle, sunlit))
+    light = rgb(weather.skylight) * (0.9 + 0.1 * surface.normal[2]) + rgb(weather.sunlight) * sunlit
     mirrored = rgb(weather.horizon) + rgb(weather.sunlight) * sparkle
     return mix(surface.albedo * light * (1 - 0.3 * water), mirrored, mirror)
 
@@ -96,9 +97,11 @@ def _lit(surface: Surface, direction: Vector, weather: Weather, patches: Field) 
 def _sky(direction: Vector, weather: Weather, patches: Field) -> Colours:
     height = ramp(direction[2], 0.0, 0.45)
     clouds = ramp(patches + weather.cloud, 0.8, 1.4) * ramp(height, 0.0, 0.25)
+    sun = weather.glare * ramp(_towards_sun(direction, weather), 0.996, 0.999)
+    height, clouds, sun = computed_once((height, clouds, sun))
     sky = mix(rgb(weather.horizon), rgb(weather.zenith), height)
     sky = mix(sky, (rgb(weather.horizon) + 0.6 * rgb(weather.sunlight)) * 0.85, 0.8 * clouds)
-    return sky + weather.glare * ramp(_towards_sun(direction, weather), 0.996, 0.999)
+    return sky + sun
 
 
 def _through_the_lens(

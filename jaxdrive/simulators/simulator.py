@@ -73,7 +73,9 @@ class State(NamedTuple):
     point: Int[Array, ""]  # of the lanes, where the planner finds the car
     vehicles: Vehicles
     pedestrians: Pedestrians
-    room: Float[Array, "vehicles"]  # ahead of the car, and then of each other vehicle
+    paint: Float[Array, "vehicles 3"]
+    clothes: Float[Array, "people 3"]
+    room: Float[Array, "1+vehicles"]  # ahead of the car, and then of each other vehicle
     impulses: Float[Array, "3"]  # kg m/s so far, against vehicles, pedestrians and the rest
     is_touching: Bool[Array, ""]
 
@@ -97,6 +99,7 @@ def reset(world: World, scenario: Scenario, capacity: Traffic) -> State:
     lanes, start, wanted = world.lanes, jnp.asarray(scenario.start), scenario.traffic
     position, (x, y) = lanes.position[start], lanes.heading[start]
     vehicles, people = (max(int(it), 1) for it in capacity)
+    paint_key, clothes_key = jax.random.split(_key(scenario, _COLOURS))
     state = State(
         scenario=scenario,
         steps=jnp.int32(0),
@@ -108,6 +111,8 @@ def reset(world: World, scenario: Scenario, capacity: Traffic) -> State:
         pedestrians=spawn_pedestrians(
             lanes, _key(scenario, _PEDESTRIANS), jnp.asarray(wanted.pedestrians), people
         ),
+        paint=_colours(paint_key, vehicles),
+        clothes=_colours(clothes_key, people),
         room=jnp.zeros(vehicles + 1),
         impulses=jnp.zeros(3),
         is_touching=jnp.bool(False),
@@ -139,15 +144,13 @@ def look(world: World, state: State, camera: Camera) -> Pictures:
 
 
 def solids_of(world: World, state: State) -> Solids:
-    lanes, counts = world.lanes, (len(state.vehicles.speed), len(state.pedestrians.side))
-    paint, clothes = map(_colours, jax.random.split(state.key(_COLOURS)), counts)
-    paint, clothes = computed_once((paint, clothes))
+    lanes = world.lanes
     return joined(
         [
             world.scenery,
             signals.signal_solids(lanes, signals.light_states(lanes, state.time)),
-            traffic.vehicle_solids(state.vehicles, paint),
-            pedestrian_solids(lanes, state.pedestrians, clothes),
+            traffic.vehicle_solids(state.vehicles, state.paint),
+            pedestrian_solids(lanes, state.pedestrians, state.clothes),
         ]
     )
 

@@ -85,9 +85,10 @@ def ground_surface(
 
 def solid_surface(solids: Solids, point: Vector, sharpness: Field, patches: Field) -> Surface:
     """`solids` has the one that each pixel shows, with vectors' components first."""
-    centre, (length, width, height), (cosine, sine), kind, colour, style = map(jnp.asarray, solids)
+    centre, half, heading, kind, colour, style = map(jnp.asarray, solids)
+    (length, width, height), (cosine, sine) = half, heading
     east, south, z = (it - middle for it, middle in zip(point, centre, strict=True))
-    x, y = east * cosine + south * sine, south * cosine - east * sine
+    x, y, z = computed_once((east * cosine + south * sine, south * cosine - east * sine, z))
 
     inside_x, inside_y, inside_z = length - jnp.abs(x), width - jnp.abs(y), height - jnp.abs(z)
     on_top = inside_z < jnp.minimum(inside_x, inside_y)

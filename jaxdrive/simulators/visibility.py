@@ -23,6 +23,7 @@ from jaxdrive.simulators.solids import Kind, Solids
 _ROWS, _COLUMNS = 8, 20  # of tiles
 # Past either limit, the solids that look smallest are left out.
 _MOST_SOLIDS, _MOST_PAIRS = 256, 1536
+_PAIRS_AT_ONCE = 192
 _VIEW_DISTANCE = 220.0  # metres
 
 
@@ -35,35 +36,43 @@ def nearest_solids(
     row_edges = (np.arange(_ROWS + 1) * tile[0] - camera.height / 2) / camera.focal_length
     column_edges = (np.arange(_COLUMNS + 1) * tile[1] - camera.width / 2) / camera.focal_length
 
-    solids = _most_prominent(eye, solids, column_edges[[0, -1]])
-    solids = computed_once(solids)
+    solids = computed_once(_most_prominent(eye, solids, column_edges[[0, -1]]))
     local = computed_once(_in_unit_frames(eye, solids))
-    solid, row, column = _pairs(
+    count, pairs = _pairs(
         _between(local.origin, solids, eye, eye.down, row_edges),
         _between(local.origin, solids, eye, eye.right, column_edges),
     )
     down, right = (np.indices(tile).reshape(2, -1) + 0.5).astype(np.float32) / camera.focal_length
-    eyes, left, top, is_round = computed_once(
-        (
-            jax.tree.map(lambda it: it[solid, :, None], local),
-            jnp.asarray(column_edges, jnp.float32)[column, None],
-            jnp.asarray(row_edges, jnp.float32)[row, None],
-            jnp.asarray(solids.kind)[solid, None] >= Kind.HEAD,
+
+    def meet(group: Array, nearest: Array) -> Array:
+        solid, row, column = pairs.reshape(3, -1, _PAIRS_AT_ONCE)[:, group]
+        eyes, left, top, is_round = computed_once(
+            (
+                jax.tree.map(lambda it: it[solid, :, None], local),
+                jnp.asarray(column_edges, jnp.float32)[column, None],
+                jnp.asarray(row_edges, jnp.float32)[row, None],
+                jnp.asarray(solids.kind)[solid, None] >= Kind.HEAD,
+            )
         )
-    )
-    depth = _hit(eyes, left + right, top + down, is_round)
-    # Positive floats order as their bits do. With the solid in the last eight, one minimum finds
-    # both the depth and whose it is.
-    hits = lax.bitcast_convert_type(depth, jnp.int32) & -_MOST_SOLIDS | solid[:, None]
+        depth = _hit(eyes, left + right, top + down, is_round)
+        # Positive floats order as their bits do. With the solid in the last eight, one minimum
+        # finds both the depth and whose it is.
+        hits = lax.bitcast_convert_type(depth, jnp.int32) & -_MOST_SOLIDS | solid[:, None]
+        return nearest.at[row * _COLUMNS + column].min(hits, mode="promise_in_bounds")
+
     nothing = jnp.full((_ROWS * _COLUMNS, len(down)), np.float32(FARTHEST).view(np.int32))
-    nearest = nothing.at[row * _COLUMNS + column].min(hits, mode="promise_in_bounds")
+    nearest = lax.fori_loop(0, -(-count // _PAIRS_AT_ONCE), meet, nothing)
     nearest = nearest.reshape(_ROWS, _COLUMNS, *tile).swapaxes(1, 2).reshape(_ROWS * tile[0], -1)
     nearest = nearest[: camera.height, : camera.width]
     depth = lax.bitcast_convert_type(nearest & -_MOST_SOLIDS, jnp.float32)
     seen = computed_once(nearest & _MOST_SOLIDS - 1)
-    return depth, computed_once(
-        jax.tree.map(lambda it: it.T.at[..., seen].get(mode="promise_in_bounds"), solids)
-    )
+
+    def of_pixels(values: Array) -> Array:
+        if values.ndim > 1:
+            return jnp.stack([of_pixels(it) for it in values.T])
+        return computed_once(values.at[seen].get(mode="promise_in_bounds"))
+
+    return depth, jax.tree.map(of_pixels, solids)
 
 
 def _most_prominent(eye: Eye, solids: Solids, sides: np.ndarray) -> Solids:
@@ -101,8 +110,8 @@ def _between(
 
 def _pairs(
     rows: Bool[Array, "rows solids"], columns: Bool[Array, "columns solids"]
-) -> tuple[Int[Array, "pairs"], Int[Array, "pairs"], Int[Array, "pairs"]]:
-    """A solid, a row and a column for each tile in each solid's bounds. Spare pairs repeat some."""
+) -> tuple[Int[Array, ""], Int[Array, "3 pairs"]]:
+    """How many tiles lie in the solids' bounds, and a solid, a row and a column for each."""
 
     def bounds(covered: Array) -> tuple[Array, Array]:
         first = covered.argmax(0)
@@ -113,7 +122,8 @@ def _pairs(
     solid = jnp.repeat(jnp.arange(len(counts)), counts, total_repeat_length=_MOST_PAIRS)
     place = jnp.arange(_MOST_PAIRS) - (counts.cumsum() - counts)[solid]
     row, column = jnp.divmod(place, jnp.maximum(width, 1)[solid])
-    return solid, jnp.minimum(top[solid] + row, _ROWS - 1), left[solid] + column
+    row = jnp.minimum(top[solid] + row, _ROWS - 1)  # Spare pairs do no harm, in any tile.
+    return jnp.minimum(counts.sum(), _MOST_PAIRS), jnp.stack([solid, row, left[solid] + column])
 
 
 def _hit(eye: Eye, right: Array, down: Array, is_round: Array) -> Float[Array, "pairs pixels"]:

@@ -36,7 +36,7 @@ def demo(
     out: StrPath = "runs/demo",
     *,
     preset: str | Recipe = "mta-tiny",
-    frames: int = 6000,
+    frames: int = 7500,
     routes: int = 20,
 ) -> Demo:
     """`out` becomes a run, with its recording beside it. The same call resumes."""

@@ -65,6 +65,9 @@ def report(run: StrPath) -> Report:
 
     benchmarks = list(benchmarks_of(opened, weights, hardware))
     for driven in benchmarks:
+        if driven.routes:
+            with replacing(driven.folder / "routes.png") as file:
+                driven.routes.savefig(file, format="png")
         if driven.clip:
             with replacing(driven.folder / "clip.webp") as file:
                 file.write(driven.clip)

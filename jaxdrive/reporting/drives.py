@@ -88,6 +88,6 @@ def animation(clip: Clip, saliency: Float[np.ndarray, "frames height width"], cr
     buffer = io.BytesIO()
     first, *rest = frames
     first.save(
-        buffer, "WEBP", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, quality=55
+        buffer, "WEBP", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, quality=35
     )
     return buffer.getvalue()

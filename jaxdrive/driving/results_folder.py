@@ -17,7 +17,7 @@ from jaxdrive.core.storage import claim_with, read_manifest, replacing, write_js
 
 FORMAT = 1
 MANIFEST = "benchmark.json"
-CLIP_FRAMES = 96  # at most
+CLIP_FRAMES = 80  # at most
 _CLIP = "clip.npz"
 
 

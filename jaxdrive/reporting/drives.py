@@ -21,7 +21,7 @@ from jaxdrive.reporting.overlay import overlay
 from jaxdrive.simulators.lanes import FAR_AWAY
 from jaxdrive.simulators.maps import load_map
 
-_CLIP_WIDTH, _DASHBOARD = 480, 26  # pixels
+_PANEL, _DASHBOARD = 320, 26  # pixels
 _FRAME_MILLISECONDS = 120
 _ROAD, _BLUE, _RED = "#d1d9e0", "#0969da", "#cf222e"
 
@@ -69,25 +69,26 @@ def _draw_town(axes: Axes, town: str, drives: Sequence[Drive], marks: Mapping[st
 
 
 def animation(clip: Clip, saliency: Float[np.ndarray, "frames height width"], crop: Crop) -> bytes:
-    """A WebP of the camera's frames under their maps, over what the car was told and did."""
+    """A WebP of the camera's frames beside their maps, over what the car was told and did."""
     frames, font = [], ImageFont.load_default(14)
     for (image, command, speed, steer, throttle, brake), raw in zip(
         zip(*clip, strict=True), saliency, strict=True
     ):
-        height = max(round(_CLIP_WIDTH * image.shape[0] / image.shape[1]), 1)
-        seen = Image.fromarray(image).resize((_CLIP_WIDTH, height), Image.Resampling.BICUBIC)
-        frame = Image.new("RGB", (_CLIP_WIDTH, height + _DASHBOARD), "#1f2328")
-        frame.paste(overlay(seen, raw, crop))
+        height = max(round(_PANEL * image.shape[0] / image.shape[1]), 1)
+        seen = Image.fromarray(image).resize((_PANEL, height), Image.Resampling.BICUBIC)
+        frame = Image.new("RGB", (2 * _PANEL, height + _DASHBOARD), "#1f2328")
+        frame.paste(seen)  # The map's green would hide a red light.
+        frame.paste(overlay(seen, raw, crop), (_PANEL, 0))
         readings = (
             *(COMMANDS[command], f"{3.6 * speed:.0f} km/h", f"steer {steer:+.2f}"),
             *(f"throttle {throttle:.2f}", f"brake {brake:.2f}"),
         )
-        for left, text in zip((10, 90, 175, 280, 390), readings, strict=True):
+        for left, text in zip((10, 120, 240, 380, 530), readings, strict=True):
             ImageDraw.Draw(frame).text((left, height + 5), text, "white", font)
         frames.append(frame)
     buffer = io.BytesIO()
     first, *rest = frames
     first.save(
-        buffer, "WEBP", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, quality=35
+        buffer, "WEBP", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, quality=30
     )
     return buffer.getvalue()

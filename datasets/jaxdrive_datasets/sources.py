@@ -77,7 +77,9 @@ def read_source(path: StrPath, hints: Hints | None = None) -> Source:
         timed.extend(frames)
         drives.extend([number] * len(frames))
     cameras = max((len(frame.images) for frame in timed), default=0)
-    timed = [it._replace(images=(*it.images, *[None] * (cameras - len(it.images)))) for it in timed]
+    for place, frame in enumerate(timed):
+        if lacking := cameras - len(frame.images):
+            timed[place] = frame._replace(images=frame.images + (None,) * lacking)
     return Source(root, layout, timed, drives, skipped)
 
 

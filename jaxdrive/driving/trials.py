@@ -49,12 +49,12 @@ class Trials:
     def drive(self, episodes: Sequence[Episode]) -> Iterator[tuple[Outcome, Trace]]:
         by_town = operator.attrgetter("town")
         for _, group in itertools.groupby(sorted(episodes, key=by_town), by_town):
-            for episode, trace, _ in self._drive(list(group), filming=False):
-                yield self._referee(episode).outcome(episode.key, episode.town, trace), trace
+            for episode, referee, trace, _ in self._drive(list(group), filming=False):
+                yield referee.outcome(episode.key, episode.town, trace), trace
 
     def film(self, episode: Episode) -> Clip:
         """Drives it again, keeping the pictures of its start. Long waits are cut short."""
-        ((_, trace, sight),) = self._drive([episode], filming=True)
+        ((_, _, trace, sight),) = self._drive([episode], filming=True)
         frames = np.arange(len(trace.speed))
         frames = frames[frames % np.where(trace.speed > 0, _CLIP_STRIDE, 10 * _CLIP_STRIDE) == 0]
         columns = *sight, trace.speed, trace.steer, trace.throttle, trace.brake
@@ -62,7 +62,7 @@ class Trials:
 
     def _drive(
         self, episodes: list[Episode], filming: bool
-    ) -> Iterator[tuple[Episode, Trace, PyTree]]:
+    ) -> Iterator[tuple[Episode, Referee, Trace, PyTree]]:
         referees = [self._referee(it) for it in episodes]
 
         def length(number: int, kept: tuple[Trace, Sight | None]) -> int | None:
@@ -75,7 +75,7 @@ class Trials:
             length,
             fetch=lambda kept: (kept[0], kept[1] if filming else None),
         )
-        return ((episodes[number], trace, sight) for number, (trace, sight) in ended)
+        return ((episodes[n], referees[n], trace, sight) for n, (trace, sight) in ended)
 
     def _referee(self, episode: Episode) -> Referee:
         path = np.asarray(load_map(episode.town).lanes.position)[episode.route.points]

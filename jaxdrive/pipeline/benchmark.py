@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal
 
-from jaxdrive.core.conventions import SteerUnit
+from jaxdrive.core.conventions import CONTROLS, SteerUnit
 from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
 from jaxdrive.core.progress import progress
@@ -118,7 +118,7 @@ def _chosen(what: str, given: Sequence[str] | None, known: Collection[str]) -> l
 def _driver_of(run: Run, weights: Weights, rules: Suite, post_process: bool) -> Driver:
     require("steer" in run.data.tasks, f"{run.folder} has not learnt to steer, so it cannot drive.")
     # Autonomy is about steering. With the pedals, a car could earn it by standing still.
-    wanted = ("steer",) if rules.intervenes else ("steer", "throttle", "brake")
+    wanted = ("steer",) if rules.intervenes else CONTROLS
     controls = tuple(it for it in wanted if it in run.data.tasks)
     return model_driver(
         run.model_for(Stage(controls, frozen=())).apply,
@@ -154,7 +154,7 @@ def _caveats(run: Run, rules: Suite) -> list[str]:
     data, warnings = run.data, []
     if data.steer_unit != SteerUnit.CARLA:
         warnings.append(f"The run steers in {data.steer_unit}, which was converted by wheel angle.")
-    if len(run.checkpoints.history().epochs) != run.epochs:
+    if not run.is_finished:
         warnings.append("Training is unfinished; these are the best weights so far.")
     if not set(data.towns) & set(rules.training_towns):
         warnings.append(f"The run did not train in {rules.training_towns[0]}, so that is new too.")

@@ -8,7 +8,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.summary import scalar
 
-from jaxdrive.core.storage import write_text
+from jaxdrive.core.storage import as_csv, write_text
 from jaxdrive.training.history import Epoch
 
 
@@ -16,12 +16,12 @@ def write_curves(folder: Path, epochs: Sequence[Epoch]) -> None:
     """Rewrites both from the checkpointed history, so a resumed run has no repeated points."""
     points = [_points(epoch) for epoch in epochs]
     curves = list(dict.fromkeys(curve for it in points for curve in it))
-    table = [["epoch", "step", *(f"{frames}_{measure}" for measure, frames in curves)]]
-    for epoch, values in zip(epochs, points, strict=True):
-        table.append(
-            [str(it) for it in (epoch.epoch, epoch.step, *(values.get(c, "") for c in curves))]
-        )
-    write_text(folder / "curves.csv", "".join(",".join(row) + "\n" for row in table))
+    rows = [
+        {"epoch": epoch.epoch, "step": epoch.step}
+        | {f"{frames}_{measure}": values.get((measure, frames)) for measure, frames in curves}
+        for epoch, values in zip(epochs, points, strict=True)
+    ]
+    write_text(folder / "curves.csv", as_csv(rows))
 
     board = folder / "tensorboard"
     shutil.rmtree(board, ignore_errors=True)

@@ -124,6 +124,10 @@ class Run:
         return self.recipe.epochs * len(self.stages)
 
     @property
+    def is_finished(self) -> bool:
+        return len(self.checkpoints.history().epochs) == self.epochs
+
+    @property
     def loss_weights(self) -> dict[str, float]:
         weights = self.recipe.loss_weights.in_source_units(self.data.steer_scale, self._top_speed)
         return {task: weights[task] for task in self.data.tasks}

@@ -91,7 +91,7 @@ _TOWNS = {"town-a": (_TOWN_A, _PLASTER), "town-b": (_TOWN_B, _BRICK_AND_GLASS)}
 _TIGHTEST_BEND = 25.0  # metres of radius, on a track
 
 
-@functools.lru_cache(8)
+@functools.lru_cache(16)  # The track suite goes round ten.
 def load_map(name: str) -> World:
     """`town-a`, `town-b`, or `track-` and a seed."""
     track = re.fullmatch(r"track-(0|[1-9][0-9]{0,8})", name)

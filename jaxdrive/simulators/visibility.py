@@ -1,6 +1,6 @@
 """Which solid each pixel's ray meets first.
 
-Testing every ray against every solid would be twenty times too slow. So the image is cut into
+Testing every ray against every solid would be far too slow. So the image is cut into
 tiles, and a solid meets only the rays of the tiles that it may cover.
 """
 

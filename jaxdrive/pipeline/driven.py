@@ -12,7 +12,7 @@ from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import InputError
 from jaxdrive.core.resampling import resample
 from jaxdrive.driving.csv_files import MEASUREMENTS, SUMMARY, read_measurements, read_summary
-from jaxdrive.driving.results_folder import CLIP_FRAMES, MANIFEST, Clip, Results
+from jaxdrive.driving.results_folder import MANIFEST, Clip, Results
 from jaxdrive.pipeline.score import score
 from jaxdrive.reporting.drives import Drive, animation, route_map
 from jaxdrive.reporting.page import Driven
@@ -26,8 +26,6 @@ _log = logging.getLogger(__name__)
 def benchmarks_of(run: Run, weights: Weights, hardware: Hardware) -> Iterator[Driven]:
     """Those that these weights drove, in this world."""
     saliency = _compile_saliency(run, hardware)
-    # One size for all clips compiles once, and divides among the devices.
-    rows = np.arange(CLIP_FRAMES + -CLIP_FRAMES % len(hardware.devices))
     for manifest in sorted(run.benchmarks.glob(f"*/{MANIFEST}")):
         try:
             results = Results.open(manifest.parent)
@@ -39,10 +37,12 @@ def benchmarks_of(run: Run, weights: Weights, hardware: Hardware) -> Iterator[Dr
             continue
         film = None
         if clip:
+            frames = len(clip.speed)
+            rows = np.arange(frames + -frames % len(hardware.devices))  # equal shares for each
             maps = saliency(
                 weights.variables, Clip(*(it.take(rows, 0, mode="wrap") for it in clip))
             )
-            film = animation(clip, np.asarray(maps)[: len(clip.speed)], run.view.crop)
+            film = animation(clip, np.asarray(maps)[:frames], run.view.crop)
         yield Driven(results.folder, card, len(drives), route_map(drives) if drives else None, film)
 
 

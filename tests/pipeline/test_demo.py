@@ -1,11 +1,14 @@
 import json
+import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import jaxdrive
 from jaxdrive import InputError
 from jaxdrive.cli import output
+from jaxdrive.driving.results_folder import CLIP_FRAMES, Clip, Results
 
 
 def test_the_demo_learns_to_steer_and_drives_unaided(demo):
@@ -16,6 +19,17 @@ def test_the_demo_learns_to_steer_and_drives_unaided(demo):
     assert json.loads(output.as_json(demo))["benchmark"]["episodes"] == 2
     assert str(demo.report) in output.as_text(demo)
     with Image.open(demo.benchmark.results / "clip.webp") as clip:
+        assert clip.n_frames > 10
+
+
+def test_the_report_takes_a_stored_clip_of_any_length(demo, tmp_path):
+    run = shutil.copytree(demo.train.run, tmp_path / "run")
+    results = Results.open(run / "benchmarks" / demo.benchmark.results.name)
+    rows = np.arange(CLIP_FRAMES + 1)
+    results.save_clip(Clip(*(it.take(rows, 0, mode="wrap") for it in results.clip())))
+    (results.folder / "clip.webp").unlink()
+    jaxdrive.report(run)
+    with Image.open(results.folder / "clip.webp") as clip:
         assert clip.n_frames > 10
 
 

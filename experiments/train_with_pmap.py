@@ -49,7 +49,7 @@ with Pixels(dataset, View(dataset.road, recipe.height, recipe.width)) as pixels:
 
     size, steps = devices * FRAMES_PER_DEVICE, range(options.steps)
     for number, batch in enumerate(
-        batches.shuffled(pixels, draw, size, cameras=1, seed=recipe.seed, steps=steps), 1
+        batches.for_training(pixels, draw, size, cameras=1, seed=recipe.seed, steps=steps), 1
     ):
         shares = jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
         state, tallies = step(state, shares)

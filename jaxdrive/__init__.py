@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jaxdrive.pipeline.demo import demo
     from jaxdrive.pipeline.evaluate import evaluate
     from jaxdrive.pipeline.explain import explain, open_maps
+    from jaxdrive.pipeline.knockout import knockout
     from jaxdrive.pipeline.prepare import prepare
     from jaxdrive.pipeline.probe import probe
     from jaxdrive.pipeline.report import report
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
     from jaxdrive.pipeline.score import score
     from jaxdrive.pipeline.train import train
     from jaxdrive.pipeline.video import video
+    from jaxdrive.studies.ablate import ablate
 
 __all__ = [
     "Hints",
     "InputError",
+    "ablate",
     "analyse",
     "audit",
     "benchmark",
@@ -32,6 +35,7 @@ __all__ = [
     "demo",
     "evaluate",
     "explain",
+    "knockout",
     "open_maps",
     "prepare",
     "probe",
@@ -47,8 +51,8 @@ def __getattr__(name: str) -> Any:
     """Imports on first use: JAX takes seconds, which `--help` must not wait for."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "explain" if name == "open_maps" else name
-    return getattr(importlib.import_module(f"jaxdrive.pipeline.{module}"), name)
+    homes = {"open_maps": "pipeline.explain", "ablate": "studies.ablate"}
+    return getattr(importlib.import_module(f"jaxdrive.{homes.get(name, f'pipeline.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

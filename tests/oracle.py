@@ -91,6 +91,8 @@ def forward(layers, variables, image):
                 red, green, blue = np.moveaxis(x, -1, 0)
                 y = 0.299 * red + 0.587 * green + 0.114 * blue
                 x = np.stack([y, 0.436 * (blue - y) / 0.886, 0.615 * (red - y) / 0.701], -1)
+            case described.ToGrey():
+                x = x @ [[0.299], [0.587], [0.114]]
             case described.Flatten():
                 x = x.ravel()
             case described.Dense():

@@ -21,6 +21,7 @@ from jaxdrive_datasets import (
     udacity_simulator,
 )
 from jaxdrive_datasets.carla import collector, hdf5, manifest, routes
+from jaxdrive_datasets.classes import mnist, photos, stripes
 from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.label_maps import stored_map
 from jaxdrive_datasets.pictures import Pictures, as_colours, as_png
@@ -67,10 +68,13 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
             **{name: tfds.features.Scalar(np.float32) for name in MEASUREMENTS},
             **(_scene_features() if self.survey.source.frames[0].scene else {}),
         }
+        units = f"Steering is in {self.LAYOUT.steer_unit}, positive to the right; speed is in m/s"
+        if classes := self.survey.source.classes:
+            units = f"A label is a place in {list(classes)!a}"
+            features |= {"label": tfds.features.Scalar(np.int32), "part": tfds.features.Text()}
         return tfds.core.DatasetInfo(
             builder=self,
-            description=f"{self.LAYOUT.description}. Steering is in {self.LAYOUT.steer_unit}, "
-            "positive to the right; speed is in m/s; NaN marks what was not recorded.",
+            description=f"{self.LAYOUT.description}. {units}; NaN marks what was not recorded.",
             features=tfds.features.FeaturesDict(features),
             disable_shuffling=True,
         )
@@ -111,6 +115,8 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
             **dict(zip(CAMERAS, map(image, frame.images), strict=False)),
             **{name: getattr(frame, name) for name in MEASUREMENTS},
         }
+        if specimen := frame.specimen:
+            example |= {"label": source.classes[specimen.label], "part": specimen.part}
         if scene := frame.scene:
             example |= {"command": scene.command, "light": scene.light}
             for name in _PLACE:
@@ -173,6 +179,18 @@ class CarlaCorl2017(RecordingBuilder):
 
 class CarlaIshihara(RecordingBuilder):
     LAYOUT = hdf5.ISHIHARA
+
+
+class MnistIdx(RecordingBuilder):
+    LAYOUT = mnist.LAYOUT
+
+
+class ClassFolders(RecordingBuilder):
+    LAYOUT = photos.LAYOUT
+
+
+class Stripes(RecordingBuilder):
+    LAYOUT = stripes.LAYOUT
 
 
 BUILDERS = {builder.LAYOUT.name: builder for builder in RecordingBuilder.__subclasses__()}

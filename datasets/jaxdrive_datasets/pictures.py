@@ -1,4 +1,4 @@
-"""Fetching a recording's pictures, from files of their own or from arrays in HDF5 files."""
+"""Fetching a recording's pictures, from their own files or from arrays in HDF5 and IDX files."""
 
 import functools
 import io
@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from jaxdrive.core.images import MAX_PIXELS
+from jaxdrive_datasets.classes.idx import read_idx
 from jaxdrive_datasets.recording import BadRowError, Picture, Slice
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -51,6 +52,9 @@ class Pictures:
             return array[picture.place]
 
     def _open_array(self, file: str, array: str) -> Any:
+        if not array:
+            grey = read_idx(self._root / file, 3)
+            return np.broadcast_to(grey[..., None], (*grey.shape, 3))
         return h5py.File(self._root / file, locking=False, rdcc_nbytes=2**27)[array]
 
 

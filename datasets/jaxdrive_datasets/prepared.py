@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,15 @@ def write_index(folder: Path, survey: Survey, shard_lengths: list[int]) -> None:
         if it.scene
     }
     if episodes:
-        columns |= _scene_columns(source.frames) | {"image_hash": np.array(survey.image_hashes)}
+        columns |= _scene_columns(source.frames)
+    if source.classes:
+        specimens = [it.specimen for it in source.frames if it.specimen]
+        columns["label"] = np.array([source.classes[it.label] for it in specimens], np.int16)
+        columns["label_name"], columns["part"] = (
+            np.array(it) for it in zip(*specimens, strict=True)
+        )
+    if episodes or source.classes:
+        columns["image_hash"] = np.array(survey.image_hashes)
     np.save(folder / _INDEX, _table(columns))
     manifest = {
         "format": FORMAT,
@@ -61,6 +70,7 @@ def write_index(folder: Path, survey: Survey, shard_lengths: list[int]) -> None:
         "lost_side_images": survey.lost_side_images,
         "lost_labels": survey.lost_labels,
         "episodes": episodes,
+        "classes": list(source.classes),
     }
     write_json(folder / _MANIFEST, manifest)
 
@@ -85,6 +95,11 @@ def _read_index(path: Path) -> Shaped[np.ndarray, "frames"]:
     """With every column, so that a label which a layout lacks is merely unknown."""
     stored = np.load(path)
     unknown = _scene_columns([Frame("", 0, (), 0.0)]) | {"image_hash": np.zeros(1, np.int64)}
+    unknown |= {
+        "label": np.full(1, UNKNOWN, np.int16),
+        "label_name": np.array([""]),
+        "part": np.array([""]),
+    }
     columns = {name: stored[name] for name in stored.dtype.names}
     return _table({name: it.repeat(len(stored)) for name, it in unknown.items()} | columns)
 
@@ -108,6 +123,7 @@ class Dataset:
         self.lost_side_images = [Skipped(*it) for it in manifest["lost_side_images"]]
         self.lost_labels = [Skipped(*it) for it in manifest.get("lost_labels", [])]
         self.episodes = {int(drive): name for drive, name in manifest.get("episodes", {}).items()}
+        self.classes: tuple[str, ...] = tuple(manifest.get("classes", ()))
         self.frames = _read_index(self.folder / _INDEX)  # with the columns that `write_index` has
         self._shard_starts = np.cumsum([0, *manifest["shard_lengths"]])
         self._reader = functools.lru_cache(_OPEN_SHARDS)(self._open_shard)
@@ -130,6 +146,12 @@ class Dataset:
 
     def has(self, task: str) -> bool:
         return bool(has_label(self.frames, task).any())
+
+    def renumber(self, classes: Sequence[str]) -> None:
+        """Numbers its labels as places among those names. Any other becomes unknown."""
+        places = [classes.index(it) if it in classes else UNKNOWN for it in self.classes]
+        self.frames["label"] = np.array([*places, UNKNOWN])[self.frames["label"]]
+        self.classes = tuple(classes)
 
     def image(self, row: int, camera: int = 0) -> bytes:
         """An image's original bytes."""

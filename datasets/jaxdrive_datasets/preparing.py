@@ -3,22 +3,37 @@
 import contextlib
 import io
 import shutil
+from pathlib import Path
 
 import filelock
 
 from jaxdrive.core.storage import StrPath, write_text
+from jaxdrive_datasets.classes import stripes
 from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.prepared import Dataset, cache_dir, data_dir
-from jaxdrive_datasets.sources import Source, read_source
+from jaxdrive_datasets.sources import NoRecordingError, Source, read_source
 
 
 def prepare_dataset(path: StrPath, hints: Hints | None = None) -> Dataset:
-    source = read_source(path, hints)
+    """`path` may be the name `stripes`, unless a recording here has that name."""
+    try:
+        source = read_source(path, hints)
+    except NoRecordingError:
+        if str(path) != stripes.NAME:
+            raise
+        source = read_source(stripes.write(cache_dir() / stripes.NAME))
     # Hashing the content means reading every image, so the outcome is remembered.
     memo = cache_dir() / "sources" / source.signature()
     if not (memo.is_file() and (name := memo.read_text()) and Dataset.folder_of(name).is_dir()):
         write_text(memo, name := _build(source))
     return Dataset(name)
+
+
+def location(path: StrPath, dataset: Dataset) -> str:
+    """What gives `prepare_dataset` the same source from any folder."""
+    return (
+        stripes.NAME if dataset.layout == stripes.NAME else str(Path(path).expanduser().resolve())
+    )
 
 
 def _build(source: Source) -> str:

@@ -14,7 +14,7 @@ NO_TIME = -1
 
 
 class Slice(NamedTuple):
-    """One picture in an array of an HDF5 file."""
+    """One picture in an array of an HDF5 file, or in an IDX file, whose array has no name."""
 
     file: str
     array: str
@@ -44,6 +44,13 @@ class Scene(NamedTuple):
     weather: str = ""
 
 
+class Specimen(NamedTuple):
+    """What a classifier's source says of a picture."""
+
+    label: str  # the name of its class
+    part: str  # train, validation or test
+
+
 class Frame(NamedTuple):
     """One time step. A number that the recording lacks is NaN."""
 
@@ -55,6 +62,7 @@ class Frame(NamedTuple):
     throttle: float = math.nan
     brake: float = math.nan
     scene: Scene | None = None
+    specimen: Specimen | None = None
 
     @property
     def maps(self) -> dict[str, LabelMap]:

@@ -14,16 +14,19 @@ from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.storage import StrPath
 from jaxdrive_datasets import udacity_challenge2, udacity_driving_reader, udacity_simulator
 from jaxdrive_datasets.carla import collector, hdf5, manifest, routes
+from jaxdrive_datasets.classes import mnist, photos, stripes
 from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.recording import NO_TIME, Frame, Layout, Recording, Skipped, Slice
 from jaxdrive_datasets.timeline import gaps
 
 # Where a folder fits several, the first wins.
-LAYOUTS = (
+_MARKED = (
     *(udacity_simulator.LAYOUT, udacity_challenge2.LAYOUT, udacity_driving_reader.LAYOUT),
     *(manifest.LAYOUT, collector.LAYOUT, routes.GARAGE, routes.TRANSFUSER, routes.CHALLENGE),
-    *(hdf5.CORL2017, hdf5.ISHIHARA),
+    *(hdf5.CORL2017, hdf5.ISHIHARA, mnist.LAYOUT, stripes.LAYOUT),
 )
+LAYOUTS = (*_MARKED, photos.LAYOUT)  # Folders of pictures count only where there is nothing else.
+MOST_CLASSES = 1000
 _TOWN = re.compile(r".*town(\d\d(hd)?)", re.IGNORECASE)
 
 
@@ -37,6 +40,17 @@ class Source:
     drives: list[int]  # for each frame
     skipped: list[Skipped]
 
+    @functools.cached_property
+    def classes(self) -> dict[str, int]:
+        """Each one's number, by name."""
+        names = {it.specimen.label for it in self.frames if it.specimen}
+        require(
+            len(names) <= MOST_CLASSES,
+            f"{self.root} has {len(names):,} classes. Give at most {MOST_CLASSES:,}.",
+        )
+        in_order = sorted(names, key=lambda it: (it.zfill(20) if it.isdecimal() else it, it))
+        return {name: number for number, name in enumerate(in_order)}
+
     def signature(self) -> str:
         """Changes when a row or an image file does, and costs no reading of images."""
         hashed = hashlib.sha256(ascii((self.root, self.layout.name, self.skipped)).encode())
@@ -46,6 +60,10 @@ class Source:
             files = (it.file if isinstance(it, Slice) else it for it in pictures)
             hashed.update(ascii((frame, [stamp(f"{self.root}/{it}") for it in files])).encode())
         return hashed.hexdigest()
+
+
+class NoRecordingError(InputError):
+    """The path is not there, or holds none of the layouts."""
 
 
 def read_source(path: StrPath, hints: Hints | None = None) -> Source:
@@ -95,10 +113,13 @@ def _completed(frame: Frame) -> Frame:
 
 
 def _recognise(path: Path, hints: Hints) -> tuple[Path, Layout, list[Recording]]:
-    require(path.exists(), f"{path} does not exist. Give the folder of a recording.")
+    if not path.exists():
+        raise NoRecordingError(f"{path} does not exist. Give the folder of a recording.")
     if path.is_dir():
         root = path.resolve()
-        found = list(_recordings(root, hints))
+        found, whole = list(_recordings(root, hints)), Recording(root, frozenset(), hints)
+        if not found and photos.LAYOUT.fits(whole):
+            found = [(photos.LAYOUT, whole)]
     else:
         root, stands_alone = path.parent.resolve(), path.suffix in hdf5.SUFFIXES
         names = [path.name] if stands_alone else [it.name for it in root.iterdir()]
@@ -106,8 +127,9 @@ def _recognise(path: Path, hints: Hints) -> tuple[Path, Layout, list[Recording]]
         layout = _layout_of(recording)
         is_its_table = layout and any(path.name in group for group in layout.tables)
         found = [(layout, recording)] if layout and (stands_alone or is_its_table) else []
-    known = "; ".join(layout.description for layout in LAYOUTS)
-    require(found, f"Found no recording in {path}. The known layouts are: {known}.")
+    if not found:
+        known = "; ".join(layout.description for layout in LAYOUTS)
+        raise NoRecordingError(f"Found no recording in {path}. The known layouts are: {known}.")
 
     layout, first = found[0]
     for other, recording in found:
@@ -136,7 +158,7 @@ def _recordings(root: Path, hints: Hints) -> Iterator[tuple[Layout, Recording]]:
 
 
 def _layout_of(recording: Recording) -> Layout | None:
-    return next((layout for layout in LAYOUTS if layout.fits(recording)), None)
+    return next((layout for layout in _MARKED if layout.fits(recording)), None)
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:

@@ -54,7 +54,7 @@ def survey(source: Source) -> Survey:
             drives.append(drive)
             frame_bytes.append(sum(it.size for it in checks))
             image_hashes.append(int.from_bytes(images[0].digest[:8], signed=True))
-            facts = (*frame[:-1], *(frame.scene or ()))
+            facts = (*frame[:-2], *(frame.scene or ()), *(frame.specimen or ()))
             content.update(ascii((facts, drive, [it.digest for it in checks])).encode())
 
     if 2 * len(unusable) > len(source.frames):
@@ -62,7 +62,7 @@ def survey(source: Source) -> Survey:
         raise InputError(
             f"{len(unusable):,} of {len(source.frames):,} images are missing or damaged. They were "
             f"looked for in {example.parent} ({example.name}: {unusable[0].reason}). "
-            "Put the recording's images there."
+            "Put the recording's images there, as JPEG or PNG."
         )
     _check_tags(source, lost_labels)
     skipped = source.skipped + unusable

@@ -1,4 +1,4 @@
-"""Sorting frames by their steering, command, light and weather."""
+"""Sorting frames by their steering, command, light, weather and class."""
 
 from collections.abc import Sequence
 
@@ -20,11 +20,13 @@ def groups_of(frames: Shaped[np.ndarray, "frames"]) -> dict[str, Mask]:
     steer = frames["steer"]
     turn = np.sign(steer) * np.digitize(np.abs(steer), [STRAIGHT_AHEAD, SHARP], right=True)
     weathers, weather = np.unique(frames["weather"], return_inverse=True)
+    labels, label = np.unique(frames["label_name"], return_inverse=True)
     kinds = {
         "steering": (_STEERING, turn + 2),
         "command": (COMMANDS, frames["command"]),
         "light": (LIGHTS, frames["light"]),
         "weather": (weathers.tolist(), weather),
+        "label": (labels.tolist(), label),
     }
     return {
         f"{kind}={name}": places == place

@@ -13,7 +13,10 @@ from jaxdrive.driving.suites import TRAINING_WEATHERS, Density
 from jaxdrive.pipeline.overrides import Overrides
 from jaxdrive_datasets.hints import Hints
 
-_SOURCE = tyro.conf.arg(metavar="SOURCE", help="A recording, or a folder of recordings.")
+_SOURCE = tyro.conf.arg(
+    metavar="SOURCE",
+    help="A recording or a folder of them; MNIST; a folder for each class; or stripes.",
+)
 _OTHER = tyro.conf.arg(metavar="SOURCE", help="Use all its frames, not the run's held-out ones.")
 _RUN = tyro.conf.arg(metavar="RUN", help="A folder that `train` or `run` made.")
 
@@ -27,7 +30,7 @@ class Command:
         """Calls the function that has this command's name, with its flags."""
         flags = {name: value for name, value in vars(self).items() if name != "json"}
         overrides = vars(flags.pop("overrides")) if "overrides" in flags else {}
-        if (flags | overrides).get("model"):  # It may lie in the current folder.
+        if (flags | overrides).get("model") or "study" in flags:  # It may lie in this folder.
             sys.path.append(str(Path.cwd()))
         return getattr(jaxdrive, type(self).__name__.lower())(**flags, **overrides)
 
@@ -60,8 +63,9 @@ class Train(ReadsSource):
     """The run's folder."""
     preset: str | None = None
     """pilotnet, pilotnet-nvidia, pilotnet-article; mta, cilrs, mt, no-attention; mta-small,
-    cilrs-small, mt-small, no-attention-small; mta-tiny. By default pilotnet; for a source with
-    commands, mta-small on a CPU and mta on an accelerator."""
+    cilrs-small, mt-small, no-attention-small; mta-tiny; stripes, mnist, photos. By default
+    pilotnet; for a source with commands, mta-small on a CPU and mta on an accelerator; for one with
+    classes, its own."""
     overrides: OmitArgPrefixes[Overrides] = dataclasses.field(default_factory=Overrides)
     """Changes to the preset."""
 
@@ -86,9 +90,9 @@ class Evaluate(OnFrames):
 class OfTarget(OnFrames):
     target: str | None = None
     """steer (the default), throttle, brake, speed, depth, a light such as light:red, or a class
-    such as segmentation:vehicle."""
+    such as segmentation:vehicle. For a classifier, label (the class that it gives) or label:cat."""
     where: tuple[str, ...] = ()
-    """Only such frames: light=red, command=left, steering=straight, weather=NAME."""
+    """Only such frames: light=red, command=left, steering=straight, weather=NAME, label=cat."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,6 +138,40 @@ class Probe(OfTarget):
     """Blank this too, in fractions of the whole frame."""
     limit: int = 1000
     """So many frames, evenly spaced."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Knockout(OfTarget):
+    """Knock out a trained model's parts and channels, one at a time, and rank them by effect."""
+
+    parts: tuple[str, ...] = ()
+    """Only these, such as conv2 or conv2:5: each, all together, and channel by channel."""
+    fill: Literal["zero", "mean"] = "zero"
+    """What takes a channel's place: zero, or its mean over these frames."""
+    limit: int | None = None
+    """Only so many frames, evenly spaced."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Ablate(ReadsSource):
+    """Train variants with several seeds, and compare them. Run it again to resume or extend."""
+
+    study: Annotated[Positional[str], tyro.conf.arg(metavar="STUDY")]
+    """Your own .py file, or seeds, learning-rate, augmentation, balancing, attention, tasks or
+    paper."""
+    out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
+    """The study's folder, which several processes may share."""
+    source: Annotated[Positional[Path | None], _SOURCE] = None
+    seeds: int | None = None
+    """How many. By default, as the study says."""
+    preset: str | None = None
+    """The base, in place of the study's."""
+    at_once: int | None = None
+    """The most cells that this process trains together. By default, as many as suit it."""
+    dry_run: bool = False
+    """Only time a few steps, and say what the study will cost."""
+    overrides: OmitArgPrefixes[Overrides] = dataclasses.field(default_factory=Overrides)
+    """Changes to the base."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -223,6 +261,6 @@ COMMANDS: dict[str, Any] = {
     command.__name__.lower(): command
     for command in (
         *(Demo, Run, Prepare, Train, Evaluate, Explain, Audit, Analyse, Probe, Video, Report),
-        *(Collect, Benchmark, Score),
+        *(Ablate, Knockout, Collect, Benchmark, Score),
     )
 }

@@ -7,7 +7,8 @@ STEP_SECONDS = 0.1  # of a simulator, as in CARLA's benchmarks
 CAMERAS = ("center", "left", "right")
 CONTROLS = ("steer", "throttle", "brake")
 MAPS = ("segmentation", "depth")  # the labels that have a value for each pixel
-TASKS = (*CONTROLS, "speed", "light", *MAPS)
+DRIVING_TASKS = (*CONTROLS, "speed", "light", *MAPS)
+TASKS = (*DRIVING_TASKS, "label")  # A classifier's classes are those of its source.
 
 # A command, a light or a class is its place in one of these.
 COMMANDS = ("follow", "left", "right", "straight")
@@ -19,7 +20,8 @@ SEMANTIC_CLASSES = (
 )
 CLASSES = {"light": LIGHTS, "segmentation": SEMANTIC_CLASSES}
 SPATIAL_MASK = "spatial_mask"  # the name of an attention mask inside a model
-UNKNOWN = -1  # a command or a light that was not recorded
+MASKS = "masks"  # the collection of variables that knocks parts of a model out
+UNKNOWN = -1  # a command, a light or a label that was not recorded
 
 # Metres. Models learn and are scored up to here: the sky's 1,000 m would swamp the road.
 DEPTH_RANGE = 50.0
@@ -32,3 +34,4 @@ class SteerUnit(enum.StrEnum):
     WHEEL_RADIANS = "steering-wheel radians"
     # CARLA's wheels turn almost three times as far as those of Udacity's simulator.
     CARLA = "fraction of CARLA's full lock"
+    NONE = "none"  # of pictures that have a class instead

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import math
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -27,7 +28,9 @@ FRAME_AXIS = "frames"
 _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
 }
-_CPU_COPIES_BYTES = 2**30
+_COPIES_BYTES = 2**30
+_TRAINING_COPIES = 9  # two moments beside the weights, and three such states at a time
+_MOST_MEMBERS = 16
 # Past this many weights, reading them costs more than a frame's own maps, so frames share it.
 _MANY_WEIGHTS, _FRAMES_SHARING_WEIGHTS = 2**20, 8
 _PIXELS_AT_ONCE = 2**22  # on one accelerator, in inference
@@ -57,9 +60,8 @@ class Hardware:
 
     def holding(self, parameters: int, *, training: bool = False) -> "Hardware":
         """CPU devices share one memory, so a large model gets fewer, each with more threads."""
-        # Training keeps two moments beside the weights, and three such states at a time.
-        copy_bytes = 4 * parameters * (9 if training else 1)
-        count = max(_CPU_COPIES_BYTES // copy_bytes, 1) if self.cpu_tuned else None
+        copy_bytes = 4 * parameters * (_TRAINING_COPIES if training else 1)
+        count = max(_COPIES_BYTES // copy_bytes, 1) if self.cpu_tuned else None
         return dataclasses.replace(self, devices=self.devices[:count])
 
     def inference_batch_size(self, frames: int, pixels: int) -> int:
@@ -76,6 +78,13 @@ class Hardware:
         count = len(self.devices)
         most = 1 if self.cpu_tuned else min(max(16 * _PIXELS_AT_ONCE // pixels, 1), 256)
         return count * min(math.ceil(episodes / count), most)
+
+    def members_at_once(self, parameters: int, batch_pixels: int) -> int:
+        """How many runs train together: as many as memory holds, and still gain from it."""
+        copies = len(self.devices) if self.cpu_tuned else 1
+        most = min(_COPIES_BYTES // (_TRAINING_COPIES * 4 * parameters * copies), _MOST_MEMBERS)
+        share = batch_pixels // len(self.devices)
+        return max(most if self.cpu_tuned else min(most, 2 * _PIXELS_AT_ONCE // share), 1)
 
     def vmap(self, per_frame: Function) -> Function:
         """`jax.vmap` over FRAME_AXIS, with the convolutions that suit these devices."""
@@ -131,10 +140,29 @@ class Hardware:
 
         return self.data_parallel(mapped, per_frame_results=True)
 
-    def run_once(self, function: Function, *arguments: Any) -> Any:
+    def compile_members(self, step: Function) -> Function:
+        """Compiles `step(state, batch)` into a function of a list of states, and one batch.
+
+        A CPU takes them in turn, so each gives just what it gives alone. Under `vmap` their
+        convolutions would be grouped ones, which only an accelerator is quick at.
+        """
+        if self.cpu_tuned:
+            alone = self.data_parallel(step, per_frame_results=False)
+            return lambda states, batch: [alone(it, batch) for it in states]
+
+        def together(states: list[Any], batch: Any) -> list[Any]:
+            if len(states) == 1:
+                return [step(states[0], batch)]
+            stacked = jax.tree.map(lambda *it: jnp.stack(it), *states)
+            results = jax.vmap(step, (0, None))(stacked, batch)
+            return [jax.tree.map(operator.itemgetter(it), results) for it in range(len(states))]
+
+        return self.data_parallel(together, per_frame_results=False)
+
+    def run_once(self, function: Function, *arguments: Any, **named: Any) -> Any:
         """For work such as initialising, which takes far longer to optimise than to do."""
         options = {"xla_backend_optimization_level": 0} if self.cpu_tuned else None
-        return jax.jit(function, compiler_options=options)(*arguments)
+        return jax.jit(function, compiler_options=options)(*arguments, **named)
 
     def replicate[T](self, arrays: T) -> T:
         return jax.device_put(arrays, NamedSharding(self._mesh, PartitionSpec()))

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 from jaxtyping import Float, Shaped, UInt8
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from jaxdrive.core.errors import require
 
@@ -54,10 +54,13 @@ class View:
 
     def __call__(self, encoded: bytes) -> UInt8[np.ndarray, "height width 3"]:
         image = _open(encoded)
+        size = (self.width, self.height)
+        if _is_turned(image):
+            image.draft("RGB", (max(self.whole_size),) * 2)
+            image = ImageOps.exif_transpose(image)
         # A large JPEG decodes several times faster at a half, a quarter or an eighth of its size.
         reduced = image.draft("RGB", self.whole_size)
         box = self.crop.box(*(reduced[1][2:] if reduced else image.size))
-        size = (self.width, self.height)
         return np.asarray(_as_rgb(image).resize(size, Image.Resampling.BILINEAR, box))
 
     def label_map(self, task: str, encoded: bytes) -> Shaped[np.ndarray, "height width"]:
@@ -89,8 +92,9 @@ def size_of(encoded: bytes) -> tuple[int, int]:
 
 
 def decode(encoded: bytes) -> Image.Image:
-    """The whole frame, in RGB."""
-    return _as_rgb(_open(encoded))
+    """The whole frame, upright and in RGB."""
+    image = _open(encoded)
+    return _as_rgb(ImageOps.exif_transpose(image) if _is_turned(image) else image)
 
 
 def damage(encoded: bytes) -> str | None:
@@ -110,6 +114,11 @@ def damage(encoded: bytes) -> str | None:
 
 def _open(encoded: bytes) -> Image.Image:
     return Image.open(io.BytesIO(encoded), formats=("JPEG", "PNG"))
+
+
+def _is_turned(image: Image.Image) -> bool:
+    """A phone stores a photo as its sensor lay, and notes which way is up."""
+    return "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

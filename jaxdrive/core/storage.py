@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import os
+import platform
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from jaxdrive.core.errors import InputError, require
 StrPath = str | os.PathLike[str]
 _LOCK = ".jaxdrive-lock"
 _UNFINISHED = ".jaxdrive-unfinished"
+_HOST = platform.node()  # Jobs on two machines may share a folder, and a process number.
 
 
 def digest(*parts: bytes | str) -> str:
@@ -31,7 +33,7 @@ def digest(*parts: bytes | str) -> str:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Readers see the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f"{_UNFINISHED}-{os.getpid()}-{path.name}")
+    unfinished = path.with_name(f"{_UNFINISHED}-{_HOST}-{os.getpid()}-{path.name}")
     with unfinished.open("wb") as file:
         yield file
     unfinished.replace(path)
@@ -49,7 +51,7 @@ def write_json(path: Path, content: object) -> None:
 
 def as_csv(rows: Sequence[Mapping[str, object]], *, header: bool = True) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer = csv.DictWriter(text, rows[0] if rows else (), lineterminator="\n")
     if header:
         writer.writeheader()
     writer.writerows(rows)
@@ -73,18 +75,21 @@ def read_manifest(path: Path, version: int) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def claim(folder: Path, manifest_name: str) -> Iterator[None]:
+def claim(folder: Path, manifest_name: str, *, wait: bool = False) -> Iterator[None]:
     """Sole use of a folder that is new, empty, or marked as ours by holding `manifest_name`."""
-    if folder.exists() and not (folder / manifest_name).is_file():
+    if folder.exists():
+        # The manifest is looked for last, as another process may be just writing it.
+        is_empty = folder.is_dir() and all(
+            it.name.startswith((_LOCK, _UNFINISHED)) for it in folder.iterdir()
+        )
         require(
-            folder.is_dir()
-            and all(p.name.startswith((_LOCK, _UNFINISHED)) for p in folder.iterdir()),
+            is_empty or (folder / manifest_name).is_file(),
             f"{folder} exists and has no {manifest_name}, so jaxdrive will not write to it. "
             "Give --out a new or empty folder.",
         )
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=wait)
     except filelock.Timeout:
         raise InputError(
             f"Another process is writing to {folder}. Wait for it, or give --out another folder."
@@ -95,12 +100,17 @@ def claim(folder: Path, manifest_name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def claim_with(
-    folder: Path, manifest_name: str, version: int, settings: Mapping[str, object]
+    folder: Path,
+    manifest_name: str,
+    version: int,
+    settings: Mapping[str, object],
+    *,
+    wait: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """`claim`, for work that only the same settings may carry on. Gives the manifest."""
     path = folder / manifest_name
     wanted = json.loads(json.dumps(settings, default=lambda it: it.tolist()))
-    with claim(folder, manifest_name):
+    with claim(folder, manifest_name, wait=wait):
         if not path.exists():
             write_json(path, {"format": version, **wanted})
         held = read_manifest(path, version)

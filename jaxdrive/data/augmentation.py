@@ -79,7 +79,7 @@ def _repose(settings: Augmentation, unit: SteerUnit, key: PRNGKeyArray, frame: B
     # The road moves right in the image when the car points too far left.
     across, down = amounts["shift"] * (2 * across - 1), amounts["vertical_shift"] * (2 * down - 1)
     correction += amounts["shift_steer"] * across
-    steer = frame.labels["steer"] + SIDE_CAMERA_STEER[unit] * correction
+    steer = frame.labels["steer"] + SIDE_CAMERA_STEER.get(unit, 0) * correction
 
     flipped = flip < amounts["flip"]
     move = functools.partial(_move, down=down, across=across, flipped=flipped)

@@ -28,23 +28,28 @@ def in_order(pixels: Pixels, rows: Rows, size: int, tasks: Collection[str] = ())
     return _prefetch(load, range(batch_count(len(rows), size)), size * math.prod(pixels.shape))
 
 
-def shuffled(
+def for_training(
     pixels: Pixels,
     draw: Draw,
     size: int,
     *,
     cameras: int,
-    seed: int,
+    seed: int | None,
     steps: range,
     tasks: Collection[str] = (),
 ) -> Iterator[Batch]:
-    """The batches of those training steps, each a function of the seed and its step alone."""
+    """The batches of those training steps, each a function of the seed and its step alone.
+
+    With no seed they go round the rows in order, each starting where the last one ended.
+    """
     steps_per_epoch = batch_count(len(draw), size)
 
     @functools.lru_cache(2)
     def order(epoch: int) -> Rows:
+        rows, taken = draw.epoch(seed or 0, epoch), steps_per_epoch * size
+        rows = np.roll(np.sort(rows), -epoch * taken) if seed is None else rows
         # Padding would distort batch statistics, so the last batch wraps around instead.
-        return np.resize(draw.epoch(seed, epoch), steps_per_epoch * size)
+        return np.resize(rows, taken)
 
     def load(step: int) -> Batch:
         epoch, number = divmod(step, steps_per_epoch)
@@ -90,7 +95,7 @@ def load_batch(
 def _labels(pixels: Pixels, rows: Rows, task: str, known: np.ndarray) -> np.ndarray:
     if task not in MAPS:
         labels = np.where(known, pixels.dataset.frames[task][rows], 0)
-        return labels.astype(np.int32 if task in CLASSES else np.float32)
+        return labels.astype(np.int32 if task in (*CLASSES, "label") else np.float32)
     maps = np.zeros((len(rows), *pixels.shape[:2]), MAP_TYPES[task])
     for place in np.flatnonzero(known):
         maps[place] = pixels.read_map(int(rows[place]), task)

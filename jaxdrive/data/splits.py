@@ -97,6 +97,22 @@ def _matching(
     return np.isin(names, np.array(matches, str))
 
 
+def split_dataset(dataset: Dataset, hold_out: HoldOut) -> Split:
+    """A source that comes in parts keeps them. Its validation part stands in for a test part."""
+    chosen = hold_out.find(dataset)
+    train, validation, test = (
+        dataset.frames["part"] == it for it in ("train", "validation", "test")
+    )
+    if validation.any() and test.any():
+        require(
+            train.any(), "The source's train part has no picture. Put a folder per class there."
+        )
+        return Split(_spans(train), _spans(validation), _spans(test))
+    if (held_out := validation | test).any():
+        return split_frames(held_out.astype(int), chosen=[1])
+    return split_frames(dataset.frames["drive"], chosen)
+
+
 def split_frames(drives: Int[np.ndarray, "frames"], chosen: Sequence[int] = ()) -> Split:
     """Splits frames that are in the order of time, given each one's drive, and any to hold out."""
     count = len(drives)

@@ -28,13 +28,13 @@ def count(
     pixels: Pixels, rows: Rows, tasks: Collection[str], *, colours: bool, mirrored: bool
 ) -> Statistics:
     """Each of `tasks` must have a label in some row."""
-    frames = pixels.dataset.frames[rows]
+    frames, classes = pixels.dataset.frames[rows], CLASSES | {"label": pixels.dataset.classes}
     means, peaks, shares = {}, {}, {}
     for task in tasks:
         known = has_label(frames, task)
         labels = _maps(pixels, rows[known], task) if task in MAPS else [frames[task][known]]
-        if task in CLASSES:
-            counts = np.sum([np.bincount(it, minlength=len(CLASSES[task])) for it in labels], 0)
+        if task in classes:
+            counts = np.sum([np.bincount(it, minlength=len(classes[task])) for it in labels], 0)
             shares[task] = tuple((counts / counts.sum()).tolist())
         else:
             each = np.array([(it.mean(dtype=float), np.abs(it).max()) for it in labels])

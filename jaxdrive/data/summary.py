@@ -38,6 +38,7 @@ class DatasetSummary:
     lights: dict[str, int] | None = optional()
     towns: dict[str, int] | None = optional()
     weathers: dict[str, int] | None = optional()
+    classes: dict[str, int] | None = optional()
     skipped: int
     skipped_frames: list[dict[str, str]]  # each with its `name` and `reason`
     lost_side_images: list[dict[str, str]]
@@ -61,6 +62,7 @@ def summarise(dataset: Dataset) -> DatasetSummary:
         lights=_counts(np.array([*LIGHTS, ""])[frames["light"]]),
         towns=_counts(frames["town"]),
         weathers=_counts(frames["weather"]),
+        classes=_counts(np.sort(frames["label_name"])),
         skipped=len(dataset.skipped),
         skipped_frames=[it._asdict() for it in dataset.skipped],
         lost_side_images=[it._asdict() for it in dataset.lost_side_images],

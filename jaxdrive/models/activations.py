@@ -8,14 +8,19 @@ from jax import Array
 from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import PyTree
 
+from jaxdrive.models.masks import maskable
+
 _NAMED = "named"  # tells these from whatever else a model sows
 
 
 class Named(nn.Module):
     """The identity, whose path names its value when sown, intercepted or traced."""
 
+    is_part: bool = False  # that a mask can knock out
+
     @nn.compact
     def __call__(self, x: Array) -> Array:
+        x = maskable(self, x) if self.is_part else x
         self.sow("intermediates", _NAMED, x)
         return checkpoint_name(x, "/".join(self.path))
 

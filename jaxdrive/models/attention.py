@@ -10,6 +10,7 @@ from jax.ad_checkpoint import checkpoint_name
 
 from jaxdrive.core.conventions import SPATIAL_MASK
 from jaxdrive.models.activations import Named
+from jaxdrive.models.masks import Maskable, maskable
 from jaxdrive.models.parts import FeatureMap, Parts, global_max, global_mean, largest
 
 # "channel" is SENet's gate. "cbam-logits" is the authors' code, which scales by the spatial
@@ -34,13 +35,14 @@ class Attention(nn.Module):
             pools = [global_mean] if self.kind == "channel" else [global_mean, global_max]
             pooled = jnp.stack([pool(x) for pool in pools])
             squeezed = nn.relu(parts.dense(max(channels // REDUCTION, 1))(pooled))
-            mask = Named(name="channel_mask")(nn.sigmoid(parts.dense(channels)(squeezed).sum(0)))
-            x = x * mask[..., None, None, :]
+            gate = Maskable(name="channel_gate")(nn.sigmoid(parts.dense(channels)(squeezed).sum(0)))
+            x = x * Named(name="channel_mask")(gate)[..., None, None, :]
         if self.kind != "channel":
             logits = parts.conv(1, self.kernel)(jnp.stack([largest(x, -1), x.mean(-1)], -1))
-            mask = Named(name=SPATIAL_MASK)(nn.sigmoid(logits[..., 0]))
             is_gated = self.kind != "cbam-logits"
-            x = x * (mask[..., None] if is_gated else checkpoint_name(logits, SPATIAL_MASK))
+            gate = Maskable(name="spatial_gate")(nn.sigmoid(logits) if is_gated else logits)
+            shown = Named(name=SPATIAL_MASK)((gate if is_gated else nn.sigmoid(gate))[..., 0])
+            x = x * (shown[..., None] if is_gated else checkpoint_name(gate, SPATIAL_MASK))
         return x
 
 
@@ -65,7 +67,7 @@ class AttentionPath(nn.Module):
             if stage < len(stages):
                 x = _mean_plus_max_pool(parts.conv(2 * x.shape[-1], 3)(x))
             carried = parts.norm_relu(x)
-        return Named(name=ATTENDED)(carried)
+        return Named(name=ATTENDED)(maskable(self, carried))
 
 
 def _mean_plus_max_pool(x: FeatureMap) -> FeatureMap:

@@ -1,10 +1,9 @@
 """A user's own Linen module as a driving model."""
 
-import contextlib
 import dataclasses
 import inspect
 import pkgutil
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -17,7 +16,8 @@ from jax.typing import DTypeLike
 
 from jaxdrive.core.batch import Observation
 from jaxdrive.core.conventions import CLASSES, MAPS, TASKS
-from jaxdrive.core.errors import InputError, require
+from jaxdrive.core.errors import blaming, require
+from jaxdrive.models.masks import Maskable, maskable
 
 # The usual names of a module's switch, and its value in training.
 _SWITCHES = {"train": True, "training": True, "is_training": True} | {
@@ -38,7 +38,7 @@ class ImportedModel(nn.Module):
     def named(cls, name: str) -> "ImportedModel":
         """Runs `package.module:factory`, so the name must come from the user, never from a file."""
         require(":" in name, f"The model is {name!r}. Give it as package.module:factory.")
-        with _blaming(name, "It must be importable from here, and take no arguments."):
+        with blaming(name, "It must be importable from here, and take no arguments."):
             network = pkgutil.resolve_name(name)()
         require(
             isinstance(network, nn.Module),
@@ -61,7 +61,7 @@ class ImportedModel(nn.Module):
             f"It is given images of shape {(1, *example.image.shape)}, which --size changes, and "
             "needs a `train` argument if it has Dropout or BatchNorm."
         )
-        with _blaming("The model", remedy):
+        with blaming("The model", remedy):
             return jax.eval_shape(trial)
 
     @nn.nowrap
@@ -86,15 +86,19 @@ class ImportedModel(nn.Module):
     def inputs(self) -> set[str]:
         return {"speed", "command"} & set(inspect.signature(self.network.__call__).parameters)
 
+    @nn.compact
     def __call__(self, observation: Observation, *, train: bool = False) -> dict[str, Array]:
         *batch, height, width, channels = observation.image.shape
         images = jnp.asarray(observation.image, self.dtype).reshape(-1, height, width, channels)
+        images = Maskable(name="image")(images)
         arguments = {name: jnp.ravel(getattr(observation, name)) for name in self.inputs}
+        if "speed" in arguments:
+            arguments["speed"] = Maskable(name="speedometer")(arguments["speed"][:, None])[:, 0]
         switches = {name: train == in_training for name, in_training in _SWITCHES.items()}
         named = inspect.signature(self.network.__call__).parameters
         fields = {it.name for it in dataclasses.fields(self.network)}
         _set(self.network, {name: it for name, it in switches.items() if name in fields})
-        with nn.intercept_methods(self._share_statistics):
+        with nn.intercept_methods(self._intercept):
             given = self.network(
                 images, **arguments, **{name: it for name, it in switches.items() if name in named}
             )
@@ -104,6 +108,7 @@ class ImportedModel(nn.Module):
             require(task in TASKS, f"The model gives {task!r}. Choose from {', '.join(TASKS)}.")
             shape = [height, width] if task in MAPS else []
             shape += [len(CLASSES[task])] if task in CLASSES else []
+            shape += np.shape(value)[-1:] if task == "label" else []
             wanted, found = (len(images), *shape), getattr(value, "shape", type(value).__name__)
             require(
                 found in (wanted, (*wanted, 1)) or (found == () and wanted == (1,)),
@@ -118,29 +123,16 @@ class ImportedModel(nn.Module):
         return True
 
     @nn.nowrap
-    def _share_statistics(
-        self, method: Callable[..., Any], args: Any, kwargs: Any, context: Any
-    ) -> Any:
-        """Training maps the model over frames, and BatchNorm must still see all of them."""
-        if isinstance(context.module, nn.BatchNorm):
-            _set(context.module, {"axis_name": self.axis_name})
-        return method(*args, **kwargs)
+    def _intercept(self, method: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+        module = context.module
+        if isinstance(module, nn.BatchNorm):  # It must see all the frames that training maps over.
+            _set(module, {"axis_name": self.axis_name})
+        output = method(*args, **kwargs)
+        is_part = isinstance(module, nn.Conv | nn.Dense) and context.method_name == "__call__"
+        return maskable(module, output) if is_part else output
 
 
 def _set(module: nn.Module, fields: Mapping[str, object]) -> None:
     """Each `apply` binds its own copy of a module, so the user's is not touched."""
     for name, value in fields.items():
         object.__setattr__(module, name, value)
-
-
-@contextlib.contextmanager
-def _blaming(culprit: str, remedy: str) -> Iterator[None]:
-    """Whatever the user's code raises is the user's to mend."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{culprit} failed with {type(error).__name__}: {error}. {remedy}"
-        ) from error

@@ -1,11 +1,14 @@
 """A CNN as a list of layer descriptions, and the Flax module that runs such a list."""
 
+import collections
 import dataclasses
+import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Annotated, Any, Literal, assert_never
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pydantic
@@ -14,6 +17,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Float
 
 from jaxdrive.core.errors import require
+from jaxdrive.models.masks import Maskable
 
 Size = int | tuple[int, int]  # one number for both, or (rows, columns)
 Padding = Literal["VALID", "SAME"]
@@ -30,6 +34,7 @@ class Conv:
     # Each kernel sums to zero over its window, so it responds to contrast and not to level.
     zero_mean: bool = False
     gain: float = 1.0  # scales He's initial weights
+    uniform: float | None = None  # In their place, initial weights are uniform within ± this.
     kind: Literal["conv"] = "conv"
 
 
@@ -87,6 +92,13 @@ class ToYuv:
 
 
 @dataclasses.dataclass(frozen=True)
+class ToGrey:
+    """RGB to the one channel of BT.601's luma."""
+
+    kind: Literal["to_grey"] = "to_grey"
+
+
+@dataclasses.dataclass(frozen=True)
 class Flatten:
     kind: Literal["flatten"] = "flatten"
 
@@ -96,6 +108,7 @@ class Dense:
     features: int
     # Scales the initial weights. A small last layer starts a regression at its baseline.
     gain: float = 1.0
+    uniform: float | None = None  # as a convolution's
     kind: Literal["dense"] = "dense"
 
 
@@ -114,6 +127,7 @@ Layer = Annotated[
     | Standardise
     | Logarithm
     | ToYuv
+    | ToGrey
     | Flatten
     | Dense
     | Dropout,
@@ -136,7 +150,7 @@ class LayerList(nn.Module):
     def __call__(
         self, x: Float[Array | np.ndarray, "*batch height width channels"], *, train: bool = False
     ) -> Float[Array, "..."]:
-        y = jnp.asarray(x)
+        y, names = Maskable(name="image")(jnp.asarray(x)), _part_names(self.layers)
         for number, layer in enumerate(self.layers, 1):
             before, y = y.shape, self._apply_layer(layer, y, train)
             require(
@@ -144,19 +158,20 @@ class LayerList(nn.Module):
                 f"Layer {number}, {layer}, does not fit its input of shape {before}. "
                 "Use a larger image, or fewer or smaller strides.",
             )
+            y = Maskable(name=names[number])(y) if number in names else y
         return y
 
     @nn.nowrap
     def _apply_layer(self, layer: Layer, x: Array, train: bool) -> Array:
         match layer:
-            case Conv(features, kernel, stride, padding, zero_mean, gain):
+            case Conv(features, kernel, stride, padding, zero_mean):
                 return nn.Conv(
                     features,
                     _pair(kernel),
                     _pair(stride),
                     padding,
                     dtype=self.dtype,
-                    kernel_init=_he_normal(gain),
+                    kernel_init=_initialiser(layer),
                     conv_general_dilated=_convolve_zero_mean if zero_mean else None,
                 )(x)
             case Pool(reduce, window, stride, padding):
@@ -178,14 +193,32 @@ class LayerList(nn.Module):
                 # A matrix product this thin is slow on a CPU, and rounds coarsely elsewhere.
                 red, green, blue = (x[..., i : i + 1] * _YUV_OF_RED_GREEN_BLUE[i] for i in range(3))
                 return red + green + blue
+            case ToGrey():
+                return (x * _Y.astype(np.float32)).sum(-1, keepdims=True)
             case Flatten():
                 return x.reshape(*x.shape[:-3], math.prod(x.shape[-3:]))
-            case Dense(features, gain):
-                return nn.Dense(features, dtype=self.dtype, kernel_init=_he_normal(gain))(x)
+            case Dense(features):
+                return nn.Dense(features, dtype=self.dtype, kernel_init=_initialiser(layer))(x)
             case Dropout(rate):
                 return nn.Dropout(rate, deterministic=not train)(x)
             case _:
                 assert_never(layer)
+
+
+def _part_names(layers: tuple[Layer, ...]) -> dict[int, str]:
+    """By the layers that they follow: what each layer with weights hands on, once activated."""
+    names, counts = dict[int, str](), collections.Counter[str]()
+    for number, layer in enumerate(layers, 1):
+        if isinstance(layer, Conv | Dense):
+            counts[layer.kind] += 1
+            names[number] = f"{layer.kind}{counts[layer.kind]}"
+        elif (
+            names
+            and isinstance(layer, Activation | BatchNorm)
+            and Flatten() not in layers[max(names) : number]
+        ):
+            names[number] = names.pop(max(names))
+    return dict(list(names.items())[:-1])  # The last is the output.
 
 
 def _convolve_zero_mean(x: Array, kernel: Array, *args: Any, **kwargs: Any) -> Array:
@@ -204,5 +237,7 @@ def _pair(size: Size) -> tuple[int, int]:
     return (size, size) if isinstance(size, int) else size
 
 
-def _he_normal(gain: float) -> nn.initializers.Initializer:
-    return nn.initializers.variance_scaling(2 * gain**2, "fan_in", "normal")
+def _initialiser(layer: Conv | Dense) -> Callable[..., Array]:
+    if layer.uniform is None:
+        return nn.initializers.variance_scaling(2 * layer.gain**2, "fan_in", "normal")
+    return functools.partial(jax.random.uniform, minval=-layer.uniform, maxval=layer.uniform)

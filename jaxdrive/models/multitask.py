@@ -11,10 +11,11 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxdrive.core.batch import Observation
-from jaxdrive.core.conventions import COMMANDS, CONTROLS, DEPTH_RANGE, MAPS, TASKS
+from jaxdrive.core.conventions import COMMANDS, CONTROLS, DEPTH_RANGE, DRIVING_TASKS, MAPS
 from jaxdrive.core.errors import require
 from jaxdrive.models import heads
 from jaxdrive.models.attention import AttentionKind, AttentionPath
+from jaxdrive.models.masks import Maskable
 from jaxdrive.models.parts import Parts, global_mean
 from jaxdrive.models.resnet import ResNet
 
@@ -25,7 +26,7 @@ LAST_STAGE = f"encoder/stage{_STAGES}"  # a named activation
 _REDUCTION = 32  # of the image's size, by the encoder
 
 # What each head gives. With "encoder", these are the parts that can be frozen.
-HEADS = {"control": CONTROLS} | {task: (task,) for task in TASKS if task not in CONTROLS}
+HEADS = {"control": CONTROLS} | {task: (task,) for task in DRIVING_TASKS if task not in CONTROLS}
 HeadName = Literal["control", "speed", "light", "segmentation", "depth"]
 Part = Literal["encoder", HeadName]
 
@@ -82,7 +83,7 @@ class MultiTaskModel(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Observation, *, train: bool = False) -> dict[str, Array]:
-        network, image = self.network, jnp.asarray(observation.image)
+        network, image = self.network, Maskable(name="image")(jnp.asarray(observation.image))
         wanted = network.outputs if self.is_initializing() else self._wanted
         height, width = image.shape[-3:-1]
         require(
@@ -112,6 +113,7 @@ class MultiTaskModel(nn.Module):
         if "control" in network.parts_for(wanted):
             features["control"] = head(heads.Flatten, "control_flatten")(attended("control"))
             speed = jnp.asarray(observation.speed) * self.reads_speed / self.top_speed
+            speed = Maskable(name="speedometer")(speed[..., None])[..., 0]
             branches = head(heads.DrivingHead, "control")(features["control"], speed)
             outputs |= self._controls(branches.astype(jnp.float32), observation)
         if "speed" in wanted:
@@ -140,8 +142,16 @@ class MultiTaskModel(nn.Module):
     def _controls(self, branches: Array, observation: Observation) -> dict[str, Array]:
         known = [it if it in self.commands else self.commands[0] for it in COMMANDS]
         branch = jnp.asarray(np.array([COMMANDS.index(it) for it in known]))[observation.command]
-        chosen = nn.one_hot(branch, len(COMMANDS), axis=0)[:, None]
-        steer, throttle, brake = (branches * chosen).sum(0)
+        # With every other command knocked out, the car follows its lane.
+        turns = Maskable(name="command")(nn.one_hot(branch, len(COMMANDS))[..., 1:])
+        chosen = jnp.concatenate([1 - turns.sum(-1, keepdims=True), turns], -1)
+        each = [
+            Maskable(name=f"{command}_branch")(jnp.moveaxis(controls, 0, -1))
+            for command, controls in zip(COMMANDS, branches, strict=True)
+        ]
+        steer, throttle, brake = jnp.unstack(
+            (jnp.stack(each, -1) * chosen[..., None, :]).sum(-1), axis=-1
+        )
         return {
             "steer": self.steer_range * jnp.tanh(steer * self.steer_scale / self.steer_range),
             "throttle": nn.sigmoid(throttle),

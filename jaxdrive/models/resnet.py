@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxdrive.models.activations import Named
+from jaxdrive.models.masks import maskable
 from jaxdrive.models.parts import FeatureMap, Parts
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -27,7 +28,7 @@ class PreActivationBlock(nn.Module):
         y = parts.conv(self.features, 3, name="conv2")(parts.norm_relu(y, "bn2"))
         if self.starts_stage:
             x = parts.conv(self.features, 1, self.stride, name="shortcut")(active)
-        return x + y
+        return x + maskable(self, y)
 
 
 class PostActivationBlock(nn.Module):
@@ -43,7 +44,7 @@ class PostActivationBlock(nn.Module):
         if self.stride > 1:
             x = parts.conv(self.features, 1, self.stride, name="shortcut")(x)
             x = parts.norm(name="shortcut_bn")(x)
-        return nn.relu(x + y)
+        return nn.relu(x + maskable(self, y))
 
 
 class ResNet(nn.Module):
@@ -80,6 +81,6 @@ class ResNet(nn.Module):
                     x = PostActivationBlock(features, stride, parts, name=name)(x)
             if self.pre_activation and stage == len(self.blocks):
                 x = parts.norm_relu(x, "last_bn")
-            x = Named(name=f"stage{stage}")(x)
+            x = Named(name=f"stage{stage}", is_part=True)(x)
             stages.append(x)
         return stages

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -52,11 +52,8 @@ def benchmark(
     model: str | None = None,
 ) -> Benchmark:
     """`run` may be a baseline's name, such as "expert". The same call resumes."""
-    hardware, rules = Hardware.available(), _rules(suite, time_out)
-    routes = (suites.ROUTES if full else QUICK_ROUTES) if routes is None else routes
-    require(0 < routes <= suites.ROUTES, f"The routes are {routes}. Give 1 to {suites.ROUTES}.")
-    tasks = _chosen("task", tasks, [it.name for it in rules.tasks])
-    conditions = _chosen("condition", conditions, CONDITIONS)
+    hardware = Hardware.available()
+    rules, planned = plan_episodes(suite, full, routes, tasks, conditions, time_out)
 
     if isinstance(run, str) and run in BASELINES:
         require(
@@ -76,7 +73,7 @@ def benchmark(
     default = home / f"{suite}-{digest(repr(settings))[:8]}"
     folder = (default if out is None else Path(out).expanduser()).resolve()
 
-    episodes = list(episodes_of(rules, tasks, conditions, routes, full))
+    episodes = list(planned)
     with Results.claim(
         folder, settings, [(it.town, it.key) for it in episodes], warnings
     ) as results:
@@ -100,6 +97,23 @@ def benchmark(
         driven=len(missing),
         frames_per_s=rate,
     )
+
+
+def plan_episodes(
+    suite: str,
+    full: bool,
+    routes: int | None,
+    tasks: Sequence[str] | None,
+    conditions: Sequence[str] | None,
+    time_out: str,
+) -> tuple[Suite, Iterator[Episode]]:
+    """Checks the options at once. Routes are found only as the episodes are taken."""
+    rules = _rules(suite, time_out)
+    routes = (suites.ROUTES if full else QUICK_ROUTES) if routes is None else routes
+    require(0 < routes <= suites.ROUTES, f"The routes are {routes}. Give 1 to {suites.ROUTES}.")
+    tasks = _chosen("task", tasks, [it.name for it in rules.tasks])
+    conditions = _chosen("condition", conditions, CONDITIONS)
+    return rules, episodes_of(rules, tasks, conditions, routes, full)
 
 
 def _rules(suite: str, time_out: str) -> Suite:

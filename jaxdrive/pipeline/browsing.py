@@ -24,7 +24,7 @@ from jaxdrive.saliency.driver import (
     require_finite,
     why_unfit,
 )
-from jaxdrive.saliency.targets import Subject, target_named, targets_of
+from jaxdrive.saliency.targets import Subject, target_named
 from jaxdrive.training.inference import Pass
 
 _QUICK_METHODS = ("vbp", "gradient", "grad-cam", "attention")
@@ -41,8 +41,8 @@ def choose_layers(
     targets: Sequence[str] | None,
 ) -> dict[Layer, Subject]:
     """The pairs that fit the model. A method that the user names must fit some target."""
-    known = targets_of(run.data.tasks)
-    named = [target_named(it, run.data.tasks) for it in names_in(targets or ())]
+    known = run.targets
+    named = [target_named(it, known) for it in names_in(targets or ())]
     main = named or [it for it in _MAIN_TARGETS if it in known] or known[:1]
     pairs = list(itertools.product(names_in(methods or _QUICK_METHODS), main))
     if not methods:
@@ -54,7 +54,8 @@ def choose_layers(
             for _, key in finished_stores(run.folder / "maps", weights.digest)
         ]
 
-    subjects = {target: subject_of(run, target) for target in named or known}
+    wanted = {target for _, target in pairs} & set(named or known)
+    subjects = {target: subject_of(run, target) for target in wanted}
     reasons = {
         Layer(method, target): why_unfit(method, subjects[target], weights.variables, run.example)
         for method, target in dict.fromkeys(pairs)

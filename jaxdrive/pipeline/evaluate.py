@@ -11,11 +11,13 @@ from jaxdrive.core.devices import Hardware
 from jaxdrive.core.errors import require
 from jaxdrive.core.storage import StrPath
 from jaxdrive.data.pixels import Pixels
+from jaxdrive.pipeline.programs import Compiled
 from jaxdrive.pipeline.selection import Selection, count_seen, select
 from jaxdrive.runs.run import Run, Weights
 from jaxdrive.runs.stages import Stage
 from jaxdrive.training import task_metrics
 from jaxdrive.training.inference import Pass, compile_predictor
+from jaxdrive.training.label_metrics import score_labels
 from jaxdrive.training.metrics import Evaluation, compare
 from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.prepared import has_label
@@ -39,16 +41,17 @@ def evaluate(
         f"{run} steers in {opened.data.steer_unit}, but {source} is labelled in "
         f"{selection.dataset.steer_unit}. Evaluate it on a source in its own unit.",
     )
-    return score_selection(opened, weights, selection, hardware.holding(weights.size))
+    return score_selection(opened, weights, selection, hardware.holding(weights.size), compiled={})
 
 
 def score_selection(
-    run: Run, weights: Weights, selection: Selection, hardware: Hardware
+    run: Run, weights: Weights, selection: Selection, hardware: Hardware, compiled: Compiled
 ) -> Evaluation:
     data, unit = run.data, selection.dataset.steer_unit
     frames = selection.dataset.frames[selection.rows]
     if tasks := tuple(task for task in data.tasks if has_label(frames, task).any()):
-        gathered = task_metrics.gather(_predictions(run, weights, selection, tasks, hardware))
+        predictions = _predictions(run, weights, selection, tasks, hardware, compiled)
+        gathered = task_metrics.gather(predictions)
     else:
         unscored = f"None of these frames has a label for {', '.join(data.tasks)}."
         return Evaluation(frames=len(frames), steer_unit=unit, warnings=[unscored])
@@ -56,6 +59,12 @@ def score_selection(
     evaluation = Evaluation(frames=len(frames), steer_unit=unit, warnings=[])
     if "steer" in tasks:
         evaluation = compare(gathered["steer"], frames, data.steer_mean, unit)
+    if "label" in tasks:
+        shares = data.statistics.shares["label"]
+        label = score_labels(gathered["label"], frames["label"], data.classes, shares)
+        is_beaten = label.accuracy <= label.baseline_accuracy
+        beaten = ["The model does not beat always giving the commonest class."] * is_beaten
+        evaluation = dataclasses.replace(evaluation, label=label, warnings=beaten)
     scores = task_metrics.score_tasks(gathered, frames, data.statistics)
     means = data.statistics.means | {"steer": data.steer_mean}
     warnings = selection.warnings + evaluation.warnings + task_metrics.shortfalls(scores)
@@ -68,10 +77,16 @@ def score_selection(
 
 
 def _predictions(
-    run: Run, weights: Weights, selection: Selection, tasks: tuple[str, ...], hardware: Hardware
+    run: Run,
+    weights: Weights,
+    selection: Selection,
+    tasks: tuple[str, ...],
+    hardware: Hardware,
+    compiled: Compiled,
 ) -> Iterator[dict[str, np.ndarray]]:
     condense = functools.partial(task_metrics.condense, statistics=run.data.statistics)
     predictor = compile_predictor(run.model_for(Stage(tasks, frozen=())), hardware, condense)
+    predictor = compiled.setdefault((run.program, tasks), predictor)
     with Pixels(selection.dataset, run.view) as pixels:
         predict = Pass(predictor, weights.variables, pixels, selection.rows, hardware, tasks)
         yield from predict.stream(weights.variables, "evaluating")

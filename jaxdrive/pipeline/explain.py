@@ -13,7 +13,7 @@ from jaxdrive.core.storage import StrPath, digest
 from jaxdrive.pipeline.inquiry import Inquiry, inquire
 from jaxdrive.runs import maps as store
 from jaxdrive.runs.run import Run
-from jaxdrive.runs.subjects import stored_target
+from jaxdrive.runs.subjects import stored_target, subject_of
 from jaxdrive.saliency import driver
 from jaxdrive_datasets.hints import Hints
 
@@ -47,6 +47,12 @@ def explain(
         run, source, target=target, where=where, limit=limit, model=model, hints=hints
     ) as it:
         return store_maps(it, method, out)
+
+
+def default_method(run: Run) -> str:
+    """VisualBackProp, or the gradient where that cannot follow the model."""
+    is_unfit = driver.why_unfit("vbp", subject_of(run), run.best_weights().variables, run.example)
+    return "gradient" if is_unfit else "vbp"
 
 
 def store_maps(inquiry: Inquiry, method: str, out: StrPath | None = None) -> Explanation:

@@ -1,11 +1,14 @@
 """The settings that `train` and `run` take on top of a preset. Importing this is quick."""
 
 import dataclasses
+from pathlib import Path
 from typing import Literal
 
 
 @dataclasses.dataclass(frozen=True)
 class Overrides:
+    config: Path | str | None = None
+    """A TOML file that may name the preset and change any of its settings. Flags win over it."""
     model: str | None = None
     """Your own Linen module, as package.module:factory, in place of the preset's."""
     size: tuple[int, int] | None = None
@@ -16,6 +19,8 @@ class Overrides:
     """Decides the initial weights, the order of frames and the augmentation."""
     batch_size: int | None = None
     """Frames in one step, over all devices."""
+    order: Literal["random", "cyclic"] | None = None
+    """Of the training frames: shuffled for each epoch, or round and round as they are stored."""
     learning_rate: float | None = None
     """The peak of the schedule."""
     precision: Literal["float32", "bfloat16"] | None = None

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
+from jaxdrive.auditing.knockouts import Knockout
 from jaxdrive.auditing.questions import Analysis
 from jaxdrive.auditing.shortcuts import Probes
 from jaxdrive.auditing.verdict import Audit
@@ -22,7 +23,7 @@ from jaxdrive.pipeline.driven import benchmarks_of
 from jaxdrive.pipeline.evaluate import score_selection
 from jaxdrive.pipeline.selection import select
 from jaxdrive.reporting.browser import Browser
-from jaxdrive.reporting.examples import Example, choose_browsed, choose_examples
+from jaxdrive.reporting.examples import Example, choose_browsed, choose_examples, errors_of
 from jaxdrive.reporting.page import Shown, render_page
 from jaxdrive.runs import findings
 from jaxdrive.runs.run import Run, Weights
@@ -56,18 +57,21 @@ def report(
     hardware = hardware.holding(weights.size)
     audits = findings.current(opened, Audit, weights.digest)
     others = [
-        it for kind in (Analysis, Probes) for it in findings.current(opened, kind, weights.digest)
+        it
+        for kind in (Analysis, Probes, Knockout)
+        for it in findings.current(opened, kind, weights.digest)
     ]
     layers = choose_layers(opened, weights, audits, methods, targets)
 
     selection = select(opened, None)
     dataset, rows = selection.dataset, selection.rows
-    evaluation = score_selection(opened, weights, selection, hardware)
-    steering = evaluation.predictions, dataset.frames["steer"][rows], rows
-    examples = choose_examples(*steering)
+    evaluation = score_selection(opened, weights, selection, hardware, compiled={})
+    steer = dataset.frames["steer"][rows]
+    errors = errors_of(evaluation, steer)
+    examples = choose_examples(errors, rows)
     is_slow = hardware.cpu_tuned and weights.size > _HEAVY_WEIGHTS
     places = np.searchsorted(rows, [it.row for it in examples]).tolist()
-    places += choose_browsed(*steering, _BROWSED // 8 if is_slow else _BROWSED)
+    places += choose_browsed(errors, steer, rows, _BROWSED // 8 if is_slow else _BROWSED)
     with Pixels(dataset, opened.view) as pixels:
         browsed = browse(layers, weights, pixels, rows, list(dict.fromkeys(places)), hardware)
         drawn = [it for it in layers if it in browsed[0].maps]
@@ -104,7 +108,7 @@ def _read(
 
     def show(variables: PyTree, frame: Batch) -> PyTree:
         return frame, {
-            name: value.argmax(-1) if name in CLASSES else value
+            name: value.argmax(-1) if name in (*CLASSES, "label") else value
             for name, value in run.read(variables, frame.observe()).items()
             if name in tasks or name.endswith(SPATIAL_MASK)
         }

@@ -6,14 +6,12 @@ from typing import Any
 
 from jaxdrive.core.storage import StrPath
 from jaxdrive.data.summary import DatasetSummary
-from jaxdrive.pipeline.explain import Explanation, explain
+from jaxdrive.pipeline.explain import Explanation, default_method, explain
 from jaxdrive.pipeline.prepare import prepare
 from jaxdrive.pipeline.report import report
 from jaxdrive.pipeline.train import Training, train
 from jaxdrive.runs.recipe import Recipe
 from jaxdrive.runs.run import Run
-from jaxdrive.runs.subjects import subject_of
-from jaxdrive.saliency.driver import why_unfit
 from jaxdrive.training.metrics import Evaluation
 from jaxdrive_datasets.hints import Hints
 
@@ -35,15 +33,10 @@ def run(
     hints: Hints | None = None,
     **overrides: Any,
 ) -> Outcome:
-    """Takes what `train` takes. Scores the held-out frames, and explains every frame.
-
-    The maps are VisualBackProp's, or the gradient's where that cannot follow the model.
-    """
+    """Takes what `train` takes. Scores the held-out frames, and explains every frame."""
     training = train(source, out, preset, hints=hints, **overrides)
     model = overrides.get("model") or (preset.model if isinstance(preset, Recipe) else None)
-    opened = Run.open(out, model)
-    is_unfit = why_unfit("vbp", subject_of(opened), opened.best_weights().variables, opened.example)
-    explanation = explain(out, source, method="gradient" if is_unfit else "vbp", model=model)
+    explanation = explain(out, source, method=default_method(Run.open(out, model)), model=model)
     written = report(out, model=model)
     summary = prepare(source, hints=hints)
     return Outcome(summary, training, written.evaluation, explanation, written.report)

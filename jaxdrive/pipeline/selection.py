@@ -1,5 +1,6 @@
 """Which frames a command works on: a run's held-out ones, or all of a source's."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from jaxdrive.runs.run import Run
 from jaxdrive_datasets.hints import Hints
 from jaxdrive_datasets.prepared import Dataset
 from jaxdrive_datasets.preparing import prepare_dataset
+from jaxdrive_datasets.sources import NoRecordingError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +35,10 @@ def select(run: Run, source: StrPath | None, hints: Hints | None = None) -> Sele
         source, run.data.hints if is_its_own and hints in (None, Hints()) else hints
     )
     warnings = skip_warnings(dataset)
+    if run.data.classes:
+        if unknown := [it for it in dataset.classes if it not in run.data.classes]:
+            warnings.append(f"The run has no class {', '.join(unknown)}, so those are not scored.")
+        dataset.renumber(run.data.classes)
     if not run.data.dataset.startswith(dataset.layout) and dataset.road != run.view.crop:
         warnings.append(
             f"{source} comes from another camera, and the run's {run.view.crop} may miss its road."
@@ -48,7 +54,7 @@ def count_seen(run: Run, selection: Selection) -> int:
         return 0
 
     def identities(dataset: Dataset, rows: Rows) -> Iterator[object]:
-        # Udacity's names are timestamps. CARLA's start again in each episode, so it has hashes.
+        # Udacity's names are timestamps. Other sources' names recur, so they have hashes.
         labelled = dataset.frames[["image_hash", "id", "steer"]][rows].tolist()
         return (hashed or (name.rpartition("/")[2], steer) for hashed, name, steer in labelled)
 
@@ -61,8 +67,10 @@ def _training_dataset(run: Run) -> Dataset:
     name, source = run.data.dataset, run.data.source
     if Dataset.folder_of(name).is_dir():
         return Dataset(name)
+    with contextlib.suppress(NoRecordingError):
+        prepare_dataset(source, run.data.hints)
     require(
-        Path(source).exists() and prepare_dataset(source, run.data.hints).name == name,
+        Dataset.folder_of(name).is_dir(),
         f"{run.folder} was trained on the dataset {name}, which is not under TFDS_DATA_DIR, and "
         f"its source {source} has moved or changed. Run `jaxdrive prepare` on the recording.",
     )

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxdrive.core.images import Crop, decode
+from jaxdrive.core.images import Crop
 from jaxdrive.data.splits import Rows
 from jaxdrive.reporting.embedding import picture_url
-from jaxdrive.reporting.overlay import Scale, key_for, tint
+from jaxdrive.reporting.overlay import Scale, fitted, key_for, tint
 from jaxdrive.saliency.driver import is_signed
 from jaxdrive_datasets.prepared import Dataset
 
-_LARGEST_FRAME = (480, 480)
+_LARGEST_FRAME = 480  # pixels a side
 _MOST_POINTS = 200_000  # Past this, the plot keeps the extremes of neighbouring frames.
 
 
@@ -68,8 +68,7 @@ class Browser:
 
     def _frame(self, browsed: Browsed) -> dict[str, Any]:
         row = int(self.rows[browsed.place])
-        whole = decode(self.dataset.image(row))
-        whole.thumbnail(_LARGEST_FRAME)
+        whole = fitted(self.dataset.image(row), _LARGEST_FRAME)
         maps = [
             picture_url(
                 tint(raw := browsed.maps[it], Scale.of_one(raw, is_signed(it.method))), "png"

@@ -1,10 +1,19 @@
-"""Pictures as data URLs, so that a page needs no other file."""
+"""Pages' templates, and pictures as data URLs, so that a page needs no other file."""
 
 import base64
 import io
 
+import jinja2
 from matplotlib.figure import Figure
 from PIL import Image
+
+
+def template(name: str) -> jinja2.Template:
+    loader = jinja2.PackageLoader(__package__)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    return environment.get_template(f"{name}.html.jinja")
 
 
 def plot_url(figure: Figure) -> str:

@@ -1,17 +1,21 @@
-"""Pictures of an audit and of an analysis."""
+"""Pictures of an audit, an analysis and a knock-out."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
+from jaxdrive.auditing.knockouts import FRAMES_SHOWN, Response
 from jaxdrive.auditing.questions import Group
 from jaxdrive.auditing.verdict import Audit
+from jaxdrive.data.pixels import Pixels
+from jaxdrive.reporting.overlay import Scale, tint
 from jaxdrive.saliency.driver import CONTROL_METHODS, METHODS
 
 MEAN_MAPS = "mean_maps.png"
+TOP_CHANNELS = "top_channels.png"
 _COLUMNS = 3
 
 
@@ -37,6 +41,26 @@ def audit_curves(audit: Audit) -> Figure:
         others[0].legend(frameon=False)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def top_channels(responses: Mapping[str, Sequence[Response]], pixels: Pixels) -> Figure:
+    """A row for each channel: what the model saw, under the channel's own map."""
+    (height, width, _), rows = pixels.shape, len(responses)
+    figure = Figure(
+        (10.8, 0.4 + rows * (min(2.1 * height / width, 1.4) + 0.3)), layout="constrained"
+    )
+    figure.suptitle("The channels that matter most, on the frames that excite them most", size=11)
+    grid = figure.subplots(rows, FRAMES_SHOWN, squeeze=False)
+    for line, (name, frames) in zip(grid, responses.items(), strict=True):
+        line[0].set_title(name, size=10, loc="left", parse_math=False)
+        scale = Scale.of_one(np.concatenate([it.activation for it in frames]))
+        for axes, (row, activation) in zip(line, frames, strict=False):
+            whole = axes.imshow(pixels.read(row)).get_extent()
+            colour = tint(activation, scale).convert("RGBA")
+            axes.imshow(colour, extent=whole, interpolation="bilinear")
+    for axes in grid.flat:
+        axes.set_axis_off()
     return figure
 
 

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from scipy.ndimage import gaussian_filter1d
 
-from jaxdrive.core.images import Crop
+from jaxdrive.core.images import Crop, decode
 
 Raw = Float[np.ndarray, "_height _width"]
 
 GREEN, ORANGE, BLUE = (0, 255, 70), (255, 120, 0), (0, 170, 255)
 _SHADES = 31  # each way from zero
 _OPACITY = 190  # of 255, so that the scene shows through a saturated map
+_TINY = 48  # pixels a side
 _GLIDE = 10  # frames; the standard deviation of a Gaussian
 _STRONG = 99.5  # percentile. A gradient's few largest values would leave the rest invisible.
 
@@ -70,6 +71,15 @@ def tint(raw: Raw, scale: Scale) -> Image.Image:
     picture = Image.fromarray((np.rint(_SHADES * scale(raw)) + _SHADES).astype(np.uint8))
     picture.putpalette(palette.tobytes(), "RGBA")
     return picture
+
+
+def fitted(encoded: bytes, side: int) -> Image.Image:
+    """A frame of at most that size. A tiny one is enlarged, and keeps its pixels sharp."""
+    frame = decode(encoded)
+    frame.thumbnail((side, side))
+    if max(frame.size) > _TINY:
+        return frame
+    return ImageOps.scale(frame, max(4 * _TINY // max(frame.size), 1), Image.Resampling.NEAREST)
 
 
 def overlay(frame: Image.Image, raw: Raw, crop: Crop, scale: Scale | None = None) -> Image.Image:

@@ -8,25 +8,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
 from jaxdrive.auditing.finding import Finding
+from jaxdrive.auditing.knockouts import Knockout
 from jaxdrive.auditing.verdict import Audit
 from jaxdrive.core.batch import Batch
 from jaxdrive.core.conventions import COMMANDS, DEPTH_RANGE, LIGHTS, MAPS
-from jaxdrive.core.images import decode
 from jaxdrive.data.splits import rows_of
 from jaxdrive.data.summary import summarise
 from jaxdrive.driving.scorecard import Scorecard
 from jaxdrive.reporting import plots
 from jaxdrive.reporting.browser import Browser
-from jaxdrive.reporting.embedding import data_url, picture_url, plot_url
+from jaxdrive.reporting.embedding import data_url, picture_url, plot_url, template
 from jaxdrive.reporting.examples import Example
-from jaxdrive.reporting.findings import MEAN_MAPS, audit_curves
-from jaxdrive.reporting.overlay import Scale, key_for, overlay
+from jaxdrive.reporting.findings import MEAN_MAPS, TOP_CHANNELS, audit_curves
+from jaxdrive.reporting.overlay import Scale, fitted, key_for, overlay
 from jaxdrive.reporting.panels import PALETTE, attention_panels, map_panels
 from jaxdrive.runs.run import Run
 from jaxdrive.saliency.driver import is_signed
@@ -34,7 +33,7 @@ from jaxdrive.training.metrics import BASELINES, Evaluation
 from jaxdrive_datasets.prepared import Dataset
 
 LARGEST_PAGE = 28_000_000  # bytes; the frame browser takes what is left
-_LARGEST_PICTURE = (640, 640)
+_LARGEST_PICTURE = 640  # pixels a side
 
 
 class Shown(NamedTuple):
@@ -84,16 +83,11 @@ def render_page(
         over_time = plots.steering_over_time(frames["steer"][rows], evaluation.predictions, rows)
         figures["over_time"] = plot_url(over_time)
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
     script = (
         importlib.resources.files(__package__).joinpath("templates/browser.js").read_text("utf-8")
     )
     render = functools.partial(
-        environment.get_template("report.html.jinja").render,
+        template("report").render,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         layer=layer,
@@ -130,18 +124,18 @@ def render_page(
 def _picture_of(finding: Finding) -> str | None:
     if isinstance(finding, Audit):
         return plot_url(audit_curves(finding))
-    means = finding.folder / MEAN_MAPS
-    return data_url("png", means.read_bytes()) if means.is_file() else None
+    drawn = finding.folder / (TOP_CHANNELS if isinstance(finding, Knockout) else MEAN_MAPS)
+    return data_url("png", drawn.read_bytes()) if drawn.is_file() else None
 
 
 def _example(run: Run, dataset: Dataset, shown: Shown, signed: bool) -> dict[str, object]:
     (_, row), frame, saliency, values = shown
-    whole = decode(dataset.image(row))
-    whole.thumbnail(_LARGEST_PICTURE)
+    whole = fitted(dataset.image(row), _LARGEST_PICTURE)
     scale = Scale.of_one(saliency, signed)
 
     def text(task: str, value: Any) -> str:
-        return LIGHTS[value] if task == "light" else f"{value:{'+' if task == 'steer' else ''}.3f}"
+        names = {"light": LIGHTS, "label": run.data.classes}.get(task)
+        return names[value] if names else f"{value:{'+' if task == 'steer' else ''}.3f}"
 
     return {
         "id": dataset.frames["id"][row],

@@ -38,4 +38,5 @@ def _points(epoch: Epoch) -> dict[tuple[str, str], float]:
     points = {("rmse", "train"): epoch.train_rmse, ("rmse", "validation"): epoch.validation_rmse}
     for frames, losses in [("train", epoch.train), ("validation", epoch.validation)]:
         points |= {(f"{task}_loss", frames): it for task, it in losses.items() if task != "steer"}
+    points |= {(name, "validation"): it for name, it in epoch.scores.items()}
     return {curve: value for curve, value in points.items() if value is not None}

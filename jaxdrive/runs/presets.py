@@ -1,11 +1,12 @@
-"""The named recipes. docs/models.md and docs/multitask.md say where each value comes from."""
+"""The named recipes. The docs say where each value comes from."""
 
 import dataclasses
+from typing import Any
 
 from jaxdrive.core.errors import require
 from jaxdrive.core.images import Crop
 from jaxdrive.data.augmentation import Augmentation
-from jaxdrive.models import pilotnet
+from jaxdrive.models import classifier, pilotnet
 from jaxdrive.models.multitask import Network
 from jaxdrive.runs.recipe import Recipe
 from jaxdrive.training.optimiser import Optimiser
@@ -54,13 +55,20 @@ _MTA = Recipe(
     balance=4.0,
     batch_size=16,
 )
-_PLAIN = _MTA.replace(attention="none")
-_PAPERS = (
-    _MTA,
-    _PLAIN.replace(name="cilrs", tasks=("control", "speed"), speed_from="control"),
-    _PLAIN.replace(name="mt", two_stages=True),
-    _PLAIN.replace(name="no-attention", tasks=(*Network().tasks, "speed")),
-)
+# How the paper's baselines differ from its network, besides having no attention.
+BASELINES: dict[str, dict[str, Any]] = {
+    "cilrs": {"tasks": ("control", "speed"), "speed_from": "control"},
+    "mt": {"two_stages": True},
+    "no-attention": {"tasks": (*Network().tasks, "speed")},
+}
+
+
+def as_baseline(name: str, recipe: Recipe) -> Recipe:
+    renamed = recipe.name.replace("mta", name)
+    return recipe.replace(name=renamed, attention="none", **BASELINES[name])
+
+
+_PAPERS = (_MTA, *(as_baseline(name, _MTA) for name in BASELINES))
 
 
 def _small(recipe: Recipe) -> Recipe:
@@ -88,7 +96,40 @@ _TINY = _small(_MTA).replace(
     epochs=6,
 )
 
-_ALL = (_PILOTNET, _NVIDIA, _ARTICLE, *_PAPERS, *map(_small, _PAPERS), _TINY)
+_STRIPES = Recipe(
+    name="stripes",
+    layers=classifier.STRIPES,
+    classifies=True,
+    height=12,
+    width=12,
+    optimiser=Optimiser(kind="sgd", learning_rate=0.1),
+    batch_size=150,
+    epochs=200,
+    order="cyclic",
+)
+_MNIST = Recipe(
+    name="mnist",
+    layers=classifier.MNIST,
+    classifies=True,
+    height=28,
+    width=28,
+    optimiser=dataclasses.replace(_OPTIMISER, learning_rate=3e-3),
+    augmentation=Augmentation(shift=0.08, vertical_shift=0.08),
+    epochs=10,
+)
+_PHOTOS = Recipe(
+    name="photos",
+    layers=classifier.PHOTOS,
+    classifies=True,
+    height=64,
+    width=64,
+    optimiser=_OPTIMISER,
+    # No mirror: it would turn a left arrow into a right one.
+    augmentation=Augmentation(shift=0.1, vertical_shift=0.1, brightness=0.3, contrast=0.3),
+)
+
+_DRIVERS = (_PILOTNET, _NVIDIA, _ARTICLE, *_PAPERS, *map(_small, _PAPERS), _TINY)
+_ALL = (*_DRIVERS, _STRIPES, _MNIST, _PHOTOS)
 PRESETS = {it.name: it for it in _ALL}
 
 

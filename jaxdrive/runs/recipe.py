@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any, Literal
 
+import flax.linen as nn
 import jax
 import pydantic
 
@@ -13,8 +15,10 @@ from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.images import Crop, View
 from jaxdrive.data.augmentation import Augmentation
 from jaxdrive.data.splits import Filters, HoldOut
+from jaxdrive.models import masks
+from jaxdrive.models.classifier import Classifier
 from jaxdrive.models.imported import ImportedModel
-from jaxdrive.models.layers import Layer
+from jaxdrive.models.layers import Dense, Layer
 from jaxdrive.models.multitask import MultiTaskModel, Network, Part
 from jaxdrive.models.steering import SteeringModel
 from jaxdrive.training.losses import LossWeights
@@ -26,8 +30,9 @@ class Recipe:
     """A variant of one is `recipe.replace(...)`. A run fills in what depends on its source."""
 
     name: str
-    # The model: a list of layers that steers, a multi-task network, or the user's own.
+    # The model: a list of layers, a multi-task network, or the user's own.
     layers: tuple[Layer, ...] = ()
+    classifies: bool = False  # The layers give logits, and not steering.
     network: Network | None = None
     model: str | None = None  # package.module:factory
     height: int
@@ -41,16 +46,20 @@ class Recipe:
     loss_weights: LossWeights = dataclasses.field(default_factory=LossWeights)
     two_stages: bool = False  # perception first; then driving, on the frozen encoder
     frozen: tuple[Part, ...] = ()
+    knocked_out: tuple[str, ...] = ()  # parts that are zero in training and after, as `conv2:5`
     batch_size: int = 32
     epochs: int | None = None  # None: as `epochs_for` says
     seed: int = 0
+    order: Literal["random", "cyclic"] = "random"
+    order_seed: int | None = None  # of a random order. None: the seed
     precision: Literal["float32", "bfloat16"] | None = None  # None: bfloat16 on an accelerator
 
     def __post_init__(self) -> None:
         for name in ("height", "width", "batch_size", "epochs", "balance"):
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"{name} is {value}. Give 1 or more.")
-        require(0 <= self.seed < 2**32, f"The seed is {self.seed}. Give 0 to {2**32 - 1}.")
+        for seed in (self.seed, self.order_seed or 0):
+            require(0 <= seed < 2**32, f"The seed is {seed}. Give 0 to {2**32 - 1}.")
         require(
             self.batch_size > 1 or not self.network,
             "BatchNorm over one frame passes nothing on. Give a batch size of 2 or more.",
@@ -67,22 +76,69 @@ class Recipe:
 
         So `attention="none"` changes the network, and `learning_rate=1e-4` the optimiser.
         """
-        own = {name: changes.pop(name) for name in list(changes) if name in vars(self)}
-        for group, settings in (vars(self) | own).items():
-            if isinstance(settings, LossWeights):  # `depth=18` must not set a loss's weight.
-                continue
-            if names := changes.keys() & getattr(settings, "__dataclass_fields__", ()):
-                own[group] = dataclasses.replace(settings, **{it: changes.pop(it) for it in names})
-        require(
-            not changes, f"{self.name} has no setting {', '.join(changes)}. Use another preset."
-        )
+        own, nested = self._by_group(changes)
+        for group, inner in nested.items():
+            own[group] = dataclasses.replace((vars(self) | own)[group], **inner)
         return dataclasses.replace(self, **own)
+
+    def merged(self, changes: Mapping[str, Any]) -> "Recipe":
+        """`replace` for plain data, as a file holds it. False stands for None."""
+        own, nested = self._by_group(changes)
+        content = dataclasses.asdict(self)
+        if own.get("layers"):
+            content |= {"network": None, "model": None}
+        return _validated(_merged(_merged(content, own), nested))
+
+    def for_classes(self, count: int) -> "Recipe":
+        """With a logit for each, if the source has classes."""
+        if count and self.model and (logits := self._shapes()[0].get("label")):
+            width = logits.shape[-1]
+            require(
+                width == count,
+                f"The model gives {width} logits. Give one for each of {count} classes.",
+            )
+        if not (count and self.classifies and self.layers):
+            return self
+        *others, last = self.layers
+        if not isinstance(last, Dense):
+            raise InputError(
+                f"The last layer is {last}. End a classifier with Dense, as its logits."
+            )
+        return self.replace(layers=(*others, dataclasses.replace(last, features=count)))
+
+    def masks(self) -> dict[str, Any]:
+        """The variables that knock its parts out."""
+        if not self.knocked_out:
+            return {}
+        parts = masks.parts_of(
+            self._model, self._shapes()[1], Observation.blank(self.height, self.width)
+        )
+        return masks.masked({}, parts, masks.masks_of(parts, masks.choose(parts, self.knocked_out)))
+
+    @property
+    def static(self) -> "Recipe":
+        """Without what only arrays hold. Recipes that agree on this can share a program."""
+        return self.replace(
+            name="",
+            seed=0,
+            order="random",
+            order_seed=None,
+            learning_rate=1.0,
+            loss_weights=LossWeights(),
+            knocked_out=("",) * bool(self.knocked_out),
+        )
+
+    @property
+    def shuffling_seed(self) -> int | None:
+        if self.order == "cyclic":
+            return None
+        return self.seed if self.order_seed is None else self.order_seed
 
     @property
     def outputs(self) -> tuple[str, ...]:
         if self.model:
             return tuple(task for task in TASKS if task in self._shapes()[0])
-        return self.network.outputs if self.network else ("steer",)
+        return self.network.outputs if self.network else ("label" if self.classifies else "steer",)
 
     @property
     def view(self) -> View:
@@ -96,22 +152,57 @@ class Recipe:
     def _shapes(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Of the outputs and the variables."""
         example = Observation.blank(self.height, self.width)
-        if self.model:
-            return ImportedModel.named(self.model).shapes(example)
-        model = MultiTaskModel(self.network) if self.network else SteeringModel(self.layers)
+        if isinstance(model := self._model, ImportedModel):
+            return model.shapes(example)
         return jax.eval_shape(lambda: model.init_with_output(jax.random.key(0), example))
+
+    @property
+    def _model(self) -> nn.Module:
+        if self.model:
+            return ImportedModel.named(self.model)
+        if self.network:
+            return MultiTaskModel(self.network)
+        return Classifier(self.layers) if self.classifies else SteeringModel(self.layers)
+
+    def _by_group(self, changes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The changes to its own fields; and by field, those to the settings in it."""
+        own = {name: it for name, it in changes.items() if name in vars(self)}
+        left, nested = changes.keys() - own.keys(), {}
+        given = {name: it for name, it in own.items() if not isinstance(it, dict)}
+        for group, settings in (vars(self) | given).items():
+            # `depth=18` must not set a loss's weight.
+            is_open = dataclasses.is_dataclass(settings) and not isinstance(settings, LossWeights)
+            if is_open and (names := left & vars(settings).keys()):
+                nested[group], left = {it: changes[it] for it in names}, left - names
+        require(
+            not left,
+            f"{self.name} has no setting {', '.join(sorted(left))}. Check the spelling, or use "
+            "another preset.",
+        )
+        return own, nested
 
     def checked(self) -> "Recipe":
         """As a run will store it: NumPy numbers become Python's, and misspelt names are refused."""
-        try:
-            return pydantic.TypeAdapter(Recipe).validate_python(dataclasses.asdict(self))
-        except pydantic.ValidationError as error:
-            raise InputError(f"The recipe is wrong {first_problem(error)}.") from error
+        return _validated(dataclasses.asdict(self))
+
+
+def _validated(content: dict[str, Any]) -> Recipe:
+    try:
+        return pydantic.TypeAdapter(Recipe).validate_python(content, extra="forbid")
+    except pydantic.ValidationError as error:
+        raise InputError(f"The recipe is wrong {first_problem(error)}.") from error
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {name: _merged(old.get(name), it) for name, it in new.items()}
+    return None if new is False and not isinstance(old, bool) else new
 
 
 def first_problem(error: pydantic.ValidationError) -> str:
     first = error.errors()[0]
-    return f"at {'.'.join(map(str, first['loc']))}: {first['msg']}"
+    cause = first["msg"].removeprefix("Value error, ").removesuffix(".")
+    return f"at {'.'.join(map(str, first['loc'])) or 'its top'}: {cause}"
 
 
 def epochs_for(train_frames: int) -> int:

@@ -6,7 +6,7 @@ import functools
 import importlib.metadata
 import math
 import platform
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,23 +16,25 @@ import pydantic
 from jaxtyping import PyTree
 
 from jaxdrive.core.batch import Observation
-from jaxdrive.core.conventions import SteerUnit
+from jaxdrive.core.conventions import MASKS, SteerUnit
 from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.images import View
 from jaxdrive.core.storage import StrPath, claim, digest, read_manifest, write_json
 from jaxdrive.data.splits import Split
 from jaxdrive.data.statistics import Statistics
 from jaxdrive.models.activations import with_activations
+from jaxdrive.models.classifier import Classifier
 from jaxdrive.models.imported import ImportedModel
 from jaxdrive.models.multitask import TOP_SPEED, MultiTaskModel
 from jaxdrive.models.steering import SteeringModel
 from jaxdrive.runs.recipe import Recipe, first_problem
 from jaxdrive.runs.stages import Stage, stages_of
+from jaxdrive.saliency.targets import targets_of
 from jaxdrive.training.checkpoints import Checkpoints
 from jaxdrive.training.history import Epoch
 from jaxdrive_datasets.hints import Hints
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "run.json"
 _ROUNDING = 0.02  # Two processors may differ by nearly this much in bfloat16.
 _RECORDED_PACKAGES = (
@@ -40,7 +42,7 @@ _RECORDED_PACKAGES = (
     *("tensorflow-datasets", "numpy", "pillow"),
 )
 
-Model = SteeringModel | MultiTaskModel | ImportedModel
+Model = SteeringModel | Classifier | MultiTaskModel | ImportedModel
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +61,7 @@ class TrainingData:
     frame_size: tuple[int, int] | None = None  # the width and height of its first image
     towns: tuple[str, ...] = ()  # of the frames that train, where the source names them
     weathers: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()  # of a classifier, in the order of its logits
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,18 +104,27 @@ class Run:
         return run
 
     @classmethod
+    def planned(cls, folder: StrPath, recipe: Recipe, data: TrainingData) -> "Run":
+        """Nothing is read or written."""
+        versions = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
+        versions["python"] = platform.python_version()
+        return cls(Path(folder).expanduser().resolve(), recipe, data, versions, may_import=True)
+
+    @classmethod
     @contextlib.contextmanager
     def claim(cls, folder: StrPath, recipe: Recipe, data: TrainingData) -> Iterator["Run"]:
         """Sole use of a new run, or of the same run started earlier. Any other is refused."""
-        versions = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
-        versions["python"] = platform.python_version()
-        run = cls(Path(folder).expanduser().resolve(), recipe, data, versions, may_import=True)
+        run = cls.planned(folder, recipe, data)
         if recipe.model:
             run = dataclasses.replace(run, behaviour=run._imported.behaviour(run.example))
         with claim(run.folder, MANIFEST):
             if (run.folder / MANIFEST).exists():
                 earlier = cls.open(run.folder)
-                earlier._require_same_as(run)
+                require(
+                    not (changes := earlier.differences(run)),
+                    f"{run.folder} holds another run ({changes}). "
+                    "Repeat its settings to resume it, or give --out a new folder.",
+                )
                 earlier._require_behaviour(run.behaviour)
                 run = dataclasses.replace(
                     earlier,
@@ -135,6 +147,16 @@ class Run:
     def frame_size(self) -> tuple[int, int]:
         """What a camera must give. Where the run does not say, what its crop needs."""
         return self.data.frame_size or self.view.whole_size
+
+    @property
+    def program(self) -> Hashable:
+        """Equal for runs that differ only in arrays, and so need compiling only once."""
+        return self.recipe.static, self.data.dataset, self.data.tasks
+
+    @property
+    def targets(self) -> list[str]:
+        """What a map can explain."""
+        return targets_of(self.data.tasks, self.data.classes)
 
     @property
     def stages(self) -> list[Stage]:
@@ -164,6 +186,8 @@ class Run:
         recipe, data = self.recipe, self.data
         if recipe.model:
             return self._imported.clone(outputs=stage.tasks)
+        if recipe.classifies and recipe.layers:
+            return Classifier(recipe.layers)
         if not recipe.network:
             return SteeringModel(recipe.layers, data.steer_scale)
         return MultiTaskModel(
@@ -200,6 +224,19 @@ class Run:
         """Holds a folder of results for each suite and setting that it has driven."""
         return self.folder / "benchmarks"
 
+    def differences(self, other: "Run") -> str:
+        """In data and recipe, as words. Empty if there are none."""
+        ours, theirs = (
+            {"data": run.data.dataset, **run._as_json()["recipe"]} for run in (self, other)
+        )
+        # Other data brings other defaults, which would only blur the message.
+        names = ["data"] if ours["data"] != theirs["data"] else ours
+        return "; ".join(
+            name if name == "layers" else f"{name} {ours[name]}, not {theirs[name]}"
+            for name in names
+            if ours[name] != theirs[name]
+        )
+
     def best_weights(self) -> Weights:
         """Those with the lowest error on the validation frames."""
         best = self.checkpoints.history().best
@@ -225,6 +262,7 @@ class Run:
 
     def _require_fit(self, variables: PyTree) -> None:
         _, expected = self._imported.shapes(self.example)
+        variables = {name: it for name, it in variables.items() if name != MASKS}
         require(
             jax.tree.map(np.shape, expected) == jax.tree.map(np.shape, variables),
             f"{self.recipe.model} has other layers now than {self.folder} was trained with. "
@@ -246,23 +284,6 @@ class Run:
 
     def _as_json(self) -> dict[str, Any]:
         return _SCHEMA.dump_python(self, mode="json", exclude={"folder", "may_import"})
-
-    def _require_same_as(self, other: "Run") -> None:
-        ours, theirs = (
-            {"data": run.data.dataset, **run._as_json()["recipe"]} for run in (self, other)
-        )
-        # Other data brings other defaults, which would only blur the message.
-        names = ["data"] if ours["data"] != theirs["data"] else ours
-        changes = [
-            name if name == "layers" else f"{name} {ours[name]}, not {theirs[name]}"
-            for name in names
-            if ours[name] != theirs[name]
-        ]
-        require(
-            not changes,
-            f"{self.folder} holds another run ({'; '.join(changes)}). "
-            "Repeat its settings to resume it, or give --out a new folder.",
-        )
 
 
 _SCHEMA = pydantic.TypeAdapter(Run)

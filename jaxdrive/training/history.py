@@ -16,6 +16,15 @@ class Epoch:
     validation: Losses
     objective: float  # the weighted sum of `validation`
     stage: int = 0
+    scores: dict[str, float] = dataclasses.field(
+        default_factory=dict
+    )  # of a classifier's validation
+
+    def as_text(self, epochs: int) -> str:
+        only_steers = list(self.validation) == ["steer"]
+        shown = {"RMSE": math.sqrt(self.objective)} if only_steers else {"loss": self.objective}
+        parts = (f"{name.replace('_', ' ')} {it:.4f}" for name, it in (shown | self.scores).items())
+        return f"Epoch {self.epoch} of {epochs}: validation {', '.join(parts)}"
 
     @property
     def train_rmse(self) -> float | None:
@@ -51,9 +60,12 @@ class History:
             self.tallies[task] = [so_far[0] + loss, so_far[1] + labels]
         self.frames += frames
 
-    def end_epoch(self, step: int, stage: int, validation: Losses, objective: float) -> None:
+    def end_epoch(
+        self, step: int, stage: int, validation: Losses, objective: float, scores: dict[str, float]
+    ) -> None:
         train = {task: loss / labels for task, (loss, labels) in self.tallies.items() if labels}
-        self.epochs.append(Epoch(len(self.epochs) + 1, step, train, validation, objective, stage))
+        number = len(self.epochs) + 1
+        self.epochs.append(Epoch(number, step, train, validation, objective, stage, scores))
         self.tallies = {}
 
 

@@ -30,6 +30,7 @@ class LossWeights:
     light: float = 0.5
     segmentation: float = 2.0
     depth: float = 10.0
+    label: float = 1.0
 
     def __post_init__(self) -> None:
         require(
@@ -55,7 +56,7 @@ def frame_losses(
     losses = {}
     for task, output in outputs.items():
         label = jnp.where(frame.has_label[task], frame.labels[task], 0)
-        if task in CLASSES:
+        if task in (*CLASSES, "label"):
             loss = _cross_entropy(output, label, weights[task])
         elif task == "speed":
             loss = jnp.abs(output - label)

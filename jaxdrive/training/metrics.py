@@ -11,6 +11,7 @@ from jaxtyping import Float, Shaped
 
 from jaxdrive.core.results import optional
 from jaxdrive.data.summary import label_warnings
+from jaxdrive.training.label_metrics import Labelling
 from jaxdrive.training.task_metrics import Classification, CommandErrors, Regression
 
 Values = Float[np.ndarray, "frames"]
@@ -44,6 +45,7 @@ class Evaluation:
     light: Classification | None = optional()
     segmentation: Classification | None = optional()
     depth: Regression | None = optional()  # metres
+    label: Labelling | None = optional()
     warnings: list[str]
     predictions: Values | None = dataclasses.field(default=None, repr=False, compare=False)
 

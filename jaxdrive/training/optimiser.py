@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import Literal
 
+import numpy as np
 import optax
 
 from jaxdrive.core.errors import require
@@ -22,6 +23,10 @@ class Optimiser:
             0 < self.learning_rate < math.inf,
             f"The learning rate is {self.learning_rate}. Give a positive number.",
         )
+
+    def with_rate(self, state: optax.OptState) -> optax.OptState:
+        """The state of an optimiser that differs in its rate alone, made this one's."""
+        return optax.tree.set(state, step_size=np.float32(-self.learning_rate))
 
     def build(self, steps: int) -> optax.GradientTransformation:
         warm_up = steps // 20

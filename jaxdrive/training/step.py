@@ -13,6 +13,7 @@ from jax import Array, lax
 from jaxtyping import Float, Int32, Key, PRNGKeyArray, PyTree, UInt32
 
 from jaxdrive.core.batch import Batch, Observation
+from jaxdrive.core.conventions import MASKS
 from jaxdrive.core.devices import DEVICE_AXIS, FRAME_AXIS, Hardware
 from jaxdrive.training.losses import ClassWeights, frame_losses
 
@@ -33,6 +34,11 @@ class TrainState(NamedTuple):
     @property
     def variables(self) -> PyTree:
         return {"params": self.params, **self.statistics}
+
+    @property
+    def changing(self) -> list[str]:
+        """The statistics that a forward pass updates."""
+        return [name for name in self.statistics if name != MASKS]
 
     def with_variables(self, variables: PyTree) -> "TrainState":
         statistics = dict(variables)
@@ -85,7 +91,7 @@ class Learner:
             return jnp.stack(terms).sum(), (sums, jax.tree.map(lambda x: x[0], statistics))
 
         differentiate = functools.partial(jax.grad(share_of_loss, has_aux=True), state.params)
-        if state.statistics:  # They couple the frames, which must then go through together.
+        if state.changing:  # They couple the frames, which must then go through together.
             gradient, (sums, statistics) = differentiate(frames)
         else:
             gradient, (sums, statistics) = self.hardware.sum_over_frames(differentiate, frames)
@@ -95,7 +101,7 @@ class Learner:
         state = state._replace(
             step=state.step + 1,
             params=optax.apply_updates(state.params, updates) | fixed,
-            statistics=statistics,
+            statistics=state.statistics | statistics,
             optimiser=optimiser,
         )
         tallies = {task: (sums[task], counts[task]) for task in sums}
@@ -111,7 +117,7 @@ class Learner:
             frame.observe(),
             train=True,
             rngs={"dropout": key, "params": key},  # The second serves any other stream.
-            mutable=list(state.statistics),
+            mutable=state.changing,
         )
         return frame_losses(outputs, frame, self.class_weights), statistics
 

@@ -13,6 +13,7 @@ from jaxtyping import Float, Int, Shaped
 from jaxdrive.core.batch import Batch
 from jaxdrive.core.conventions import CLASSES, COMMANDS, CONTROLS
 from jaxdrive.data.statistics import Statistics
+from jaxdrive.training.label_metrics import condense_logits
 from jaxdrive_datasets.prepared import has_label
 
 Frames = Shaped[np.ndarray, "frames"]  # rows of a dataset's index
@@ -64,6 +65,8 @@ def condense(
             for it in (frame.labels[task], outputs[task].argmax(-1))
         )
         condensed[task] = (true.T @ predicted).astype(jnp.int32) * frame.has_label[task]
+    if "label" in outputs:
+        condensed["label"] = condense_logits(outputs["label"], frame.labels["label"])
     if "depth" in outputs:
         true = jnp.asarray(frame.labels["depth"], jnp.float32)
         errors = jnp.stack([outputs["depth"] - true, statistics.means["depth"] - true])
@@ -90,7 +93,7 @@ def score_tasks(
     scores: dict[str, Any] = {}
     for task, values in gathered.items():
         known = has_label(frames, task)
-        if task == "steer" or not (count := int(known.sum())):
+        if task in ("steer", "label") or not (count := int(known.sum())):
             continue
         if task in CLASSES:
             scores[task] = _classification(task, values, statistics, count)

@@ -68,7 +68,7 @@ def test_the_last_batch_in_order_is_padded_and_marked(dataset):
 def test_an_epoch_has_every_row_in_an_order_that_the_seed_and_step_decide(dataset):
     def order(seed, steps):
         with Pixels(dataset, VIEW) as pixels:
-            loaded = batches.shuffled(
+            loaded = batches.for_training(
                 pixels, Draw(np.arange(1, 9)), 3, cameras=3, seed=seed, steps=steps
             )
             return [row for batch in loaded for row in batch.frame.tolist()]

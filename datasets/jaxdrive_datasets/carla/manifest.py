@@ -96,7 +96,9 @@ def _frame(recording: Recording, row: Row) -> Frame:
     measured = {name: _number(row, name) for name in MEASUREMENTS}
     sides = [_path(recording, row, f"{side}_image") or None for side in CAMERAS[1:]]
     images = (image, *sides) if any(sides) else (image,)
-    return Frame(posixpath.splitext(image)[0], NO_TIME, images, **measured, scene=scene)
+    return Frame(
+        posixpath.splitext(image)[0], NO_TIME, images, **measured, specimen=None, scene=scene
+    )
 
 
 @functools.lru_cache(1)

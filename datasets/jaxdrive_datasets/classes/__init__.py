@@ -1,0 +1,1 @@
+"""Sources whose pictures each have a class, and no steering."""

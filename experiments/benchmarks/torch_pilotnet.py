@@ -216,7 +216,9 @@ if __name__ == "__main__":
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--workers", type=int, default=0)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    torch.manual_seed(options.seed)
     torch.set_num_threads(options.threads)
     job = dict(np.load(options.job))
     task = explain if options.task == "explain" else train

@@ -30,9 +30,9 @@ class Finding:
     def basis(self) -> str:
         return (
             f"{self.frames:,} frames. Brackets hold 95 % intervals, from resampling "
-            f"{self.stretches:,} stretches of driving."
+            f"{self.stretches:,} stretches of them."
             if self.stretches > 1
-            else f"Frames: {self.frames:,}, in one stretch of driving, which gives no intervals."
+            else f"Frames: {self.frames:,}, in one stretch, which gives no intervals."
         )
 
     def tables(self) -> Iterator[Table]:

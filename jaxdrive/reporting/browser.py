@@ -79,6 +79,7 @@ class Browser:
         return {
             "place": browsed.place,
             "id": str(self.dataset.frames["id"][row]),
+            "label": str(self.dataset.frames["label_name"][row]),
             "picture": picture_url(whole, "jpeg", quality=85),
             "maps": distinct,
             "mapOfLayer": [distinct.index(it) for it in maps],

@@ -45,7 +45,7 @@ def audit_curves(audit: Audit) -> Figure:
 
 
 def top_channels(responses: Mapping[str, Sequence[Response]], pixels: Pixels) -> Figure:
-    """A row for each channel: what the model saw, under the channel's own map."""
+    """A row for each channel: what the model saw, in grey, under the channel's own map."""
     (height, width, _), rows = pixels.shape, len(responses)
     figure = Figure(
         (10.8, 0.4 + rows * (min(2.1 * height / width, 1.4) + 0.3)), layout="constrained"
@@ -56,7 +56,7 @@ def top_channels(responses: Mapping[str, Sequence[Response]], pixels: Pixels) ->
         line[0].set_title(name, size=10, loc="left", parse_math=False)
         scale = Scale.of_one(np.concatenate([it.activation for it in frames]))
         for axes, (row, activation) in zip(line, frames, strict=False):
-            whole = axes.imshow(pixels.read(row)).get_extent()
+            whole = axes.imshow(pixels.read(row).mean(-1), "gray", vmin=0, vmax=300).get_extent()
             colour = tint(activation, scale).convert("RGBA")
             axes.imshow(colour, extent=whole, interpolation="bilinear")
     for axes in grid.flat:

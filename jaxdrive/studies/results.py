@@ -1,6 +1,7 @@
 """A study's result, as tables."""
 
 import dataclasses
+import math
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from jaxdrive.studies.cost import Cost
 from jaxdrive.studies.measures import lower_is_better
 
 _SHARES = ("accuracy", "probability", "_iou", "_rate", "autonomy")  # how such metrics' names end
+_MOST_DECIMALS = 8
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -83,11 +85,14 @@ def title_of(metric: str) -> str:
 
 
 def _shown(metric: str, estimate: Estimate, *, signed: bool = False) -> str:
-    scale = scale_of(metric)
-    # Student's interval knows no bounds, but no mean is negative and no share is over 1.
-    is_free = signed or metric.endswith("gain")
-    limits = (-np.inf if is_free else 0) if scale == 1 else -signed, np.inf if scale == 1 else 1
-    ends = estimate.interval and tuple((scale * np.clip(estimate.interval, *limits)).tolist())
-    return format(
-        Estimate(scale * estimate.value, ends), "+" * signed + (".4f" if scale == 1 else ".1f")
-    )
+    scale, ends = scale_of(metric), np.array(estimate.interval or ())
+    # Student's interval knows no bounds, but a share does, and so does an error.
+    if scale > 1:
+        ends = ends.clip(-1 if signed else 0, 1)
+    elif lower_is_better(metric) and not signed:
+        ends = ends.clip(0)
+    decimals = 4 if scale == 1 else 1
+    if signed and (reach := scale * np.abs(ends).max(initial=0)):  # A tiny one must not read as 0.
+        decimals = min(max(decimals, 1 - math.floor(math.log10(reach))), _MOST_DECIMALS)
+    scaled = Estimate(scale * estimate.value, tuple((scale * ends).tolist()) or None)
+    return format(scaled, f"{'+' * signed}.{decimals}f")

@@ -78,3 +78,11 @@ def test_an_epoch_has_every_row_in_an_order_that_the_seed_and_step_decide(datase
     assert rows[:9] != rows[9:]
     assert order(0, range(4, 6)) == rows[12:]
     assert order(1, range(6)) != rows
+
+
+def test_cyclic_batches_carry_on_where_the_last_one_ended(dataset):
+    with Pixels(dataset, VIEW) as pixels:
+        loaded = batches.for_training(
+            pixels, Draw(np.arange(1, 9)), 3, cameras=1, seed=None, steps=range(8)
+        )
+        assert [row for batch in loaded for row in batch.frame.tolist()] == [*range(1, 9)] * 3

@@ -63,7 +63,9 @@ def test_100_000_frames_are_all_plotted_and_those_that_fit_include_the_worst(mul
     layer = Layer("gradient", "steer")
     frames = [
         Browsed(it, {layer: random_image((66, 200), it) - 0.5}, {})
-        for it in choose_browsed(predicted, dataset.frames["steer"], rows, 240)
+        for it in choose_browsed(
+            abs(predicted - dataset.frames["steer"]), dataset.frames["steer"], rows, 240
+        )
     ]
     content = Browser(dataset, rows, predicted, Crop(), [layer], frames).content(4_000_000)
     assert 3_900_000 < len(json.dumps(content)) < 4_010_000

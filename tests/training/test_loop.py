@@ -18,19 +18,27 @@ BATCH = Batch(*[np.zeros(4)] * len(Batch._fields))
 def fit(checkpoints, validation_errors, *, breaks_at=None):
     """Three steps an epoch. Step `breaks_at` makes the weight NaN, and so every later loss."""
 
-    def step(state, _):
+    def step(state):
         number, weight = state.step + 1, state.params["w"]
         updated = weight + (np.nan if number == breaks_at else 1)
-        return state._replace(step=number, params={"w": updated}), {"steer": (weight[0], 1.0)}
+        tallies = {"steer": (weight[0], 1.0), "gradient_norm": (0.0, 1.0)}
+        return state._replace(step=number, params={"w": updated}), tallies
 
     def validate(state):
         return {"steer": validation_errors[state.step // 3 - 1] + 0 * float(state.params["w"][0])}
 
     state = checkpoints.latest(INITIAL)
     batches = [BATCH] * (3 * len(validation_errors) - state.step)
-    return loop.fit(
-        step, state, batches, steps_per_epoch=3, validate=validate, checkpoints=checkpoints
+    member = loop.Member(checkpoints)
+    yield from loop.fit(
+        lambda states, _: list(map(step, states)),
+        {member: state},
+        batches,
+        steps_per_epoch=3,
+        validate=validate,
     )
+    if member.failure:
+        raise member.failure
 
 
 @pytest.mark.parametrize("saving_share", [0, np.inf], ids=["slow saves", "quick saves"])

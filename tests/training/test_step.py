@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 
 import jax
@@ -112,3 +113,18 @@ def test_one_device_two_devices_and_pmap_agree(layers, size):
     assert np.abs(moved).max() > 1e-4, "Training must move the weights by more than the tolerance."
     assert_close(sharded(two, state, batches), expected)
     assert_close(pmapped(two, state, batches), expected)
+
+
+@pytest.mark.parametrize("cpu_tuned", [True, False], ids=["in turn", "under vmap"])
+def test_a_member_of_many_learns_what_it_would_alone(cpu_tuned):
+    batches = random_batches((9, 12))
+    learner, _ = start((*COUPLED[:-1], Dropout(0.3), Dense(1)), batches, devices=2)
+    init = jax.jit(learner.init)
+    firsts = [init(jax.random.key(it), batches[0].observe(), {"steer": 1 + it}) for it in range(3)]
+    hardware = Hardware(learner.hardware.devices, cpu_tuned)
+    step = hardware.compile_members(dataclasses.replace(learner, hardware=hardware).step)
+    states = hardware.replicate(firsts)
+    for batch in batches:
+        states = [state for state, _ in step(states, batch)]
+    assert_close(states[1].variables, sharded(learner, firsts[1], batches)[0])
+    assert optax.tree.norm(optax.tree.sub(states[1].params, states[2].params)) > 0.1

@@ -13,6 +13,11 @@ const orders = {
 const signed = (value) => (value < 0 ? "" : "+") + value.toFixed(3);
 const percent = (share) => `${100 * share}%`;
 
+function outputName(name) {
+  if (name === "label") return "evidence for the predicted class";
+  return `${name.includes(":") ? "evidence for" : "predicted"} ${name}`;
+}
+
 function offer(select, names) {
   const chosen = select.value;
   select.replaceChildren(...[...new Set(names)].map((name) => new Option(name)));
@@ -32,7 +37,8 @@ function show() {
     frame.true != null && `true steering ${signed(frame.true)}`,
     frame.predicted != null && `predicted ${signed(frame.predicted)}`,
     frame.true != null && `error ${error(frame).toFixed(3)}`,
-    target.value !== "steer" && `predicted ${target.value} ${frame.values[target.value]}`,
+    frame.label && `true class ${frame.label}`,
+    target.value !== "steer" && `${outputName(target.value)} ${frame.values[target.value]}`,
   ].filter(Boolean).join(", ");
   element("cursor").style.left = percent((frame.place + 0.5) / count);
 }

@@ -51,7 +51,7 @@ def write_json(path: Path, content: object) -> None:
 
 def as_csv(rows: Sequence[Mapping[str, object]], *, header: bool = True) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0] if rows else (), lineterminator="\n")
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     if header:
         writer.writeheader()
     writer.writerows(rows)

@@ -84,16 +84,18 @@ def _read_config(path: Path) -> dict[str, Any]:
         "model" not in settings,
         f"{path} names code to run, which only you can. Give it as --model.",
     )
-    return _with_underscores(settings)
+    return _with_underscores(settings, path)
 
 
-def _with_underscores(table: dict[str, Any]) -> dict[str, Any]:
+def _with_underscores(table: dict[str, Any], path: Path) -> dict[str, Any]:
     """A key may be spelt as its flag is."""
     spelt = {
-        name.replace("-", "_"): _with_underscores(it) if isinstance(it, dict) else it
+        name.replace("-", "_"): _with_underscores(it, path) if isinstance(it, dict) else it
         for name, it in table.items()
     }
-    require(len(spelt) == len(table), "A setting is given twice, with - and with _. Keep one.")
+    require(
+        len(spelt) == len(table), f"{path}: A setting is given twice, with - and with _. Keep one."
+    )
     return spelt
 
 

@@ -193,10 +193,15 @@ def _validated(content: dict[str, Any]) -> Recipe:
         raise InputError(f"The recipe is wrong {first_problem(error)}.") from error
 
 
-def _merged(old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {name: _merged(old.get(name), it) for name, it in new.items()}
-    return None if new is False and not isinstance(old, bool) else new
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    merged = old | new
+    for name, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(name), dict):
+            merged[name] = _merged(old[name], value)
+        elif isinstance(value, bool) and not isinstance(old.get(name), bool):
+            require(not value, f"{name} is true. Give it a value, or false for none.")
+            merged[name] = None
+    return merged
 
 
 def first_problem(error: pydantic.ValidationError) -> str:

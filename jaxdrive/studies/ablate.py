@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxdrive.core.devices import Hardware
-from jaxdrive.core.errors import require
+from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.storage import StrPath, claim_with
 from jaxdrive.driving.scorecard import NOT_COMPARABLE
 from jaxdrive.pipeline.choosing import Choice
@@ -65,7 +65,8 @@ def ablate(
     )
     failures = [it for it in laid if isinstance(it, Failure)]
     cells = [it for it in laid if isinstance(it, Cell)]
-    require(cells[len(study.each_seed) :] or not failures, failures[0].reason if failures else "")
+    if failures and len(cells) == len(study.each_seed):  # Only the base is left.
+        raise InputError(f"No variant fits. {failures[0].reason}")
     for cell in cells:
         cell.require_unchanged()
 
@@ -81,6 +82,8 @@ def ablate(
         failures += work_through(in_turn, study.measures, at_once)
 
     numbers = {it: _numbers(it, study) for it in cells if not it.lacks(study.measures)}
+    if not (numbers or dry_run):
+        raise InputError(f"Every cell failed. The first: {failures[0].reason}")
     by_variant: dict[str, dict[int, Numbers]] = {}
     runs: dict[str, dict[int, Path]] = {}
     for cell, measured in numbers.items():

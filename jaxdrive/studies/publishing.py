@@ -1,7 +1,7 @@
 """A study's files: tables for programs and papers, and a page."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -47,14 +47,12 @@ def publish(result: Ablation, numbers: Mapping[Cell, Numbers]) -> None:
     for name, text in texts.items():
         write_text(folder / name, text.rstrip("\n") + "\n")
 
-    plot = _forest(result, list(numbers), numbers)
+    plot = _forest(result, numbers)
     with replacing(folder / "forest.pdf") as file:
         plot.savefig(file, format="pdf")
     firsts = {it.variant: it for it in reversed(list(numbers))}
     maps = [it for name in result.runs if (it := _maps_of(firsts[name]))]
-    page = template("study").render(
-        result=result, tables=tables, forest=numbers and plot_url(plot), maps=maps
-    )
+    page = template("study").render(result=result, tables=tables, forest=plot_url(plot), maps=maps)
     write_text(folder / PAGE, page)
 
 
@@ -80,12 +78,12 @@ def _differences(result: Ablation) -> Iterator[dict[str, object]]:
             }
 
 
-def _forest(result: Ablation, cells: Sequence[Cell], numbers: Mapping[Cell, Numbers]) -> Figure:
+def _forest(result: Ablation, numbers: Mapping[Cell, Numbers]) -> Figure:
     """Of the differences; in a study of the base alone, of its means."""
     compares = any(it.difference for x in result.metrics.values() for it in x.values())
     panels: dict[str, list[Line]] = {}
     for metric, variants in result.metrics.items():
-        values = {(it.variant, it.seed): numbers[it].get(metric, np.nan) for it in cells}
+        values = {(it.variant, it.seed): x.get(metric, np.nan) for it, x in numbers.items()}
         for name, it in variants.items():
             if estimate := it.difference if compares else it.mean:
                 points = [

@@ -38,13 +38,13 @@ def test_a_recording_called_stripes_comes_before_the_name(tmp_path, monkeypatch)
     assert jaxdrive.prepare("stripes").frames == 30
 
 
-def test_idx_files_keep_their_pixels_their_labels_and_their_test_set(tmp_path):
+def test_idx_files_keep_their_pixels_their_labels_and_their_test_set(tmp_path, data_dir):
     images, labels = pictures.digits(tmp_path, "t10k", 24, ".gz")
     pictures.digits(tmp_path, "t10k", 24)
     pictures.digits(tmp_path, "train", 60)
     dataset = prepare_dataset(tmp_path)
     assert (len(dataset), dataset.classes) == (84, tuple(map(str, range(12))))
-    stored = tfds.data_source(dataset.name, split="train", download=False)
+    stored = tfds.data_source(dataset.name, split="train", data_dir=data_dir)
     held_out = [stored[it] for it in parts_of(dataset)[2].tolist()]
     assert [it["label"] for it in held_out] == labels.tolist()
     np.testing.assert_array_equal([it["center"][..., 1] for it in held_out], images)

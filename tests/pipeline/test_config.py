@@ -64,7 +64,7 @@ def test_tables_lists_and_false(configured):
         ("epoch = 3", "no setting epoch"),
         ("[optimiser]\nrate = 3", r"optimiser\.rate"),
         ('epochs = "many"', "at epochs"),
-        ("epochs = true", "at epochs"),
+        ("epochs = true", "Give it a value"),
         ("epochs = 0", "1 or more"),
         ("learning_rate = 0,1", "not TOML"),
         ('order = "sorted"', "'cyclic'"),

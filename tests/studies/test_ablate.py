@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import jaxdrive
 from jaxdrive import InputError
 from jaxdrive.cli.main import main
+from jaxdrive.data import batches
 from jaxdrive.runs.presets import PRESETS
 from jaxdrive.runs.run import Run
 from jaxdrive.studies import Audited, ClosedLoop, Offline, Study, changing
@@ -56,7 +58,7 @@ def compiled():
     """The names of the programs that JAX compiles, from now on."""
     names = []
 
-    def note(event, _, fun_name=None):
+    def note(event, _, fun_name=None, **__):
         if event.endswith("backend_compile_duration"):
             names.append(fun_name)
 
@@ -67,8 +69,9 @@ def compiled():
 
 @pytest.fixture(scope="module")
 def finished(recording, tmp_path_factory, compiled):
-    result = jaxdrive.ablate(STUDY, recording, out=tmp_path_factory.mktemp("study"))
-    return result, list(compiled)
+    with mock.patch.object(batches, "for_training", wraps=batches.for_training) as passes:
+        result = jaxdrive.ablate(STUDY, recording, out=tmp_path_factory.mktemp("study"))
+    return result, list(compiled), passes.call_count
 
 
 @pytest.fixture
@@ -81,15 +84,15 @@ def last_params(folder):
     return checkpoints.variables(checkpoints.latest_step)["params"]
 
 
-def test_variants_that_differ_in_arrays_compile_once(finished):
-    result, names = finished
+def test_variants_that_differ_in_arrays_compile_once_and_share_a_pass(finished):
+    result, names, passes = finished
     assert (result.cells, result.failed, result.cost.programs) == (8, 0, 2)
-    assert names.count("jit(step)") == names.count("jit(init)") == 2
+    assert names.count("jit(step)") == names.count("jit(init)") == passes == 2
     assert result.cost.frames == 8 * 3 * 128
 
 
 def test_a_cell_is_the_run_that_train_makes_and_evaluate_scores(finished, recording, tmp_path):
-    result, _ = finished
+    result = finished[0]
     alone = VARIANTS["slow"](BASE).replace(seed=1, order_seed=0)
     jaxdrive.train(recording, tmp_path, alone)
     expected = last_params(tmp_path)

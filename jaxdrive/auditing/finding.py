@@ -1,4 +1,4 @@
-"""What the results of `audit`, `probe` and `analyse` have in common."""
+"""What the results of `audit`, `probe`, `analyse` and `knockout` have in common."""
 
 import dataclasses
 import textwrap

@@ -1,4 +1,4 @@
-"""What `audit`, `probe` and `analyse` found, kept in the run for its report."""
+"""What `audit`, `probe`, `analyse` and `knockout` found, kept in the run for its report."""
 
 import logging
 from collections.abc import Iterator

@@ -48,6 +48,12 @@ def convolve(images: Images, kernel: Kernel, strides: Pair, padding: Sequence[Pa
         return _convolve_in_groups(images, kernel, strides, _VECTOR // features)
     if channels <= _FEW_CHANNELS:
         return _convolve_in_groups(images, kernel, strides, 2)
+    batch, height, width, _ = images.shape
+    is_halving_5x5 = (rows, columns, *strides) == (5, 5, 2, 2) and kernel.dtype == jnp.float32
+    if is_halving_5x5 and height * width >= _LARGE_MAP:
+        blocks = batch, -(-height // 2), -(-width // 2), 4 * channels
+        if tile := winograd.best_tile(blocks, features):
+            return _convolve_blocks(images, kernel, tile)
     return _convolve(images, kernel, strides)
 
 
@@ -93,12 +99,6 @@ def convolve_spaced(
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _convolve(images: Images, kernel: Kernel, strides: Pair) -> Features:
-    batch, height, width, channels = images.shape
-    is_halving_5x5 = (*kernel.shape[:2], *strides) == (5, 5, 2, 2) and kernel.dtype == jnp.float32
-    if is_halving_5x5 and height * width >= _LARGE_MAP:
-        blocks = batch, -(-height // 2), -(-width // 2), 4 * channels
-        if tile := winograd.best_tile(blocks, kernel.shape[-1]):
-            return _convolve_blocks(images, kernel, tile)
     return lax.conv_general_dilated(
         images, kernel, strides, "VALID", dimension_numbers=CHANNELS_LAST
     )

@@ -4,6 +4,8 @@ import argparse
 import dataclasses
 from pathlib import Path
 
+import filelock
+
 import jaxdrive
 from jaxdrive.studies import ClosedLoop
 
@@ -27,7 +29,9 @@ def run(study, description):
         suites = [ClosedLoop(it, full=True) for it in ("corl2017", "nocrash")]
         study = dataclasses.replace(study, measures=(study.measures[0], *suites))
     beside = f"{options.out}-recording"
-    source = options.source or jaxdrive.collect("town-a", beside, **recording).source
+    if not (source := options.source):
+        with filelock.FileLock(f"{beside}.lock"):  # Several jobs may start this at once.
+            source = jaxdrive.collect("town-a", beside, **recording).source
     result = jaxdrive.ablate(
         study, source, out=options.out, seeds=options.seeds, dry_run=options.dry_run, **training
     )

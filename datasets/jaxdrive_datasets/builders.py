@@ -12,6 +12,7 @@ import tensorflow_datasets as tfds
 from jaxdrive.core.conventions import CAMERAS, COMMANDS, LIGHTS, MAPS, SEMANTIC_CLASSES
 from jaxdrive.core.errors import require
 from jaxdrive.core.host import in_parallel
+from jaxdrive.core.images import on_grey
 from jaxdrive.core.progress import progress
 from jaxdrive.core.storage import StrPath
 from jaxdrive_datasets import (
@@ -105,6 +106,9 @@ class RecordingBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registr
 
         def image(picture: Picture | None) -> bytes:
             content = pictures.fetch(picture) if picture else _ABSENT
+            # A simulator's alpha means nothing, but a drawing may lie in it.
+            if frame.specimen and isinstance(content, bytes):
+                content = content if (flat := on_grey(content)) is None else flat
             return content if isinstance(content, bytes) else as_png(as_colours(content))
 
         example = {

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxdrive.core.conventions import SteerUnit
 from jaxdrive.core.errors import InputError, require
 from jaxdrive.core.storage import StrPath
 from jaxdrive_datasets import udacity_challenge2, udacity_driving_reader, udacity_simulator
@@ -138,6 +139,10 @@ def _recognise(path: Path, hints: Hints) -> tuple[Path, Layout, list[Recording]]
                 f"{path} mixes layouts: {first.folder} is {layout.name} and {recording.folder} is "
                 f"{other.name}. Give a folder that holds one kind."
             )
+        require(
+            recording is first or layout.steer_unit != SteerUnit.NONE,
+            f"{first.folder} and {recording.folder} each have classes of their own. Give one.",
+        )
     return root, layout, [recording for _, recording in found]
 
 

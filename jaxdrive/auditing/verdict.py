@@ -81,7 +81,7 @@ def judge(audits: dict[str, MethodAudit], target: str) -> Iterator[str]:
         yield f"The model's {target} does not depend on the image, so no map of it means anything."
         return
     if not random.deletion_interval:
-        yield "One stretch of driving cannot tell any method from a control. Audit more frames."
+        yield "One stretch of frames cannot tell any method from a control. Audit more frames."
         return
     if trusted:
         best = methods[trusted[0]]

@@ -97,6 +97,14 @@ def decode(encoded: bytes) -> Image.Image:
     return _as_rgb(ImageOps.exif_transpose(image) if _is_turned(image) else image)
 
 
+def on_grey(encoded: bytes) -> UInt8[np.ndarray, "height width 3"] | None:
+    """A picture with clear parts, over a ground that shows black and white drawings alike."""
+    if not (image := _open(encoded)).has_transparency_data:
+        return None
+    ground = Image.new("RGBA", image.size, "grey")
+    return np.asarray(Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB"))
+
+
 def damage(encoded: bytes) -> str | None:
     """Why these bytes are not a usable image, or None if they are."""
     try:

@@ -139,6 +139,21 @@ _U, _V = 0.436 * ([0, 0, 1] - _Y) / (1 - _Y[2]), 0.615 * ([1, 0, 0] - _Y) / (1 -
 _YUV_OF_RED_GREEN_BLUE = np.stack([_Y, _U, _V], 1, dtype=np.float32)
 
 
+def check_layers(layers: tuple[Layer, ...]) -> None:
+    for number, layer in enumerate(layers, 1):
+        given = (vars(layer).get(it) for it in ("features", "kernel", "stride", "window"))
+        sizes = [size for it in given if it is not None for size in _pair(it)]
+        problems = {
+            "Give sizes of 1 or more.": min(sizes, default=1) < 1,
+            "Give a rate from 0 to under 1.": isinstance(layer, Dropout)
+            and not 0 <= layer.rate < 1,
+            "It needs a map, so put it before Flatten.": Flatten() in layers[: number - 1]
+            and isinstance(layer, Conv | Pool | Standardise | Flatten),
+        }
+        for remedy, is_wrong in problems.items():
+            require(not is_wrong, f"Layer {number} is {layer}. {remedy}")
+
+
 class LayerList(nn.Module):
     """Applies `layers` in order, to one image or to a batch of them."""
 

@@ -84,6 +84,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         "model" not in settings,
         f"{path} names code to run, which only you can. Give it as --model.",
     )
+    require("config" not in settings, f"{path} names another config. Put all settings in one.")
     return _with_underscores(settings, path)
 
 

@@ -53,8 +53,10 @@ def score_selection(
         predictions = _predictions(run, weights, selection, tasks, hardware, compiled)
         gathered = task_metrics.gather(predictions)
     else:
-        unscored = f"None of these frames has a label for {', '.join(data.tasks)}."
-        return Evaluation(frames=len(frames), steer_unit=unit, warnings=[unscored])
+        unscored = f"None of these frames has a label for {', '.join(data.classes or data.tasks)}."
+        return Evaluation(
+            frames=len(frames), steer_unit=unit, warnings=[*selection.warnings, unscored]
+        )
 
     evaluation = Evaluation(frames=len(frames), steer_unit=unit, warnings=[])
     if "steer" in tasks:

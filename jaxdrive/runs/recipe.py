@@ -18,7 +18,7 @@ from jaxdrive.data.splits import Filters, HoldOut
 from jaxdrive.models import masks
 from jaxdrive.models.classifier import Classifier
 from jaxdrive.models.imported import ImportedModel
-from jaxdrive.models.layers import Dense, Layer
+from jaxdrive.models.layers import Dense, Layer, check_layers
 from jaxdrive.models.multitask import MultiTaskModel, Network, Part
 from jaxdrive.models.steering import SteeringModel
 from jaxdrive.training.losses import LossWeights
@@ -77,12 +77,13 @@ class Recipe:
         So `attention="none"` changes the network, and `learning_rate=1e-4` the optimiser.
         """
         own, nested = self._by_group(changes)
-        for group, inner in nested.items():
+        tables = {name: own.pop(name) for name, it in [*own.items()] if isinstance(it, dict)}
+        for group, inner in [*tables.items(), *nested.items()]:
             own[group] = dataclasses.replace((vars(self) | own)[group], **inner)
         return dataclasses.replace(self, **own)
 
     def merged(self, changes: Mapping[str, Any]) -> "Recipe":
-        """`replace` for plain data, as a file holds it. False stands for None."""
+        """`replace` for plain data, as a file holds it. False switches a setting off."""
         own, nested = self._by_group(changes)
         content = dataclasses.asdict(self)
         if own.get("layers"):
@@ -183,7 +184,21 @@ class Recipe:
 
     def checked(self) -> "Recipe":
         """As a run will store it: NumPy numbers become Python's, and misspelt names are refused."""
-        return _validated(dataclasses.asdict(self))
+        recipe = _validated(dataclasses.asdict(self))
+        check_layers(recipe.layers)
+        moves, optimiser = recipe.augmentation, recipe.optimiser
+        require(
+            max(moves.flip or 0, moves.side_cameras or 0) <= 1,
+            "flip and side_cameras are probabilities. Give 0 to 1.",
+        )
+        require(
+            all(
+                0 <= it < math.inf
+                for it in (optimiser.weight_decay, optimiser.max_gradient_norm or 0)
+            ),
+            f"{optimiser} needs a weight decay and a gradient norm of 0 or more.",
+        )
+        return recipe
 
 
 def _validated(content: dict[str, Any]) -> Recipe:
@@ -200,8 +215,17 @@ def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
             merged[name] = _merged(old[name], value)
         elif isinstance(value, bool) and not isinstance(old.get(name), bool):
             require(not value, f"{name} is true. Give it a value, or false for none.")
-            merged[name] = None
+            merged[name] = _none_of(name, old.get(name))
     return merged
+
+
+def _none_of(name: str, old: object) -> object:
+    """An augmentation that is None gets its source's default, so there it takes a zero."""
+    if name in {*vars(Augmentation()), *vars(LossWeights()), "weight_decay"}:
+        return 0.0
+    if name == "augmentation":
+        return {}
+    return () if isinstance(old, tuple) else None
 
 
 def first_problem(error: pydantic.ValidationError) -> str:

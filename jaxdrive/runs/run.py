@@ -108,15 +108,15 @@ class Run:
         """Nothing is read or written."""
         versions = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
         versions["python"] = platform.python_version()
-        return cls(Path(folder).expanduser().resolve(), recipe, data, versions, may_import=True)
+        run = cls(Path(folder).expanduser().resolve(), recipe, data, versions, may_import=True)
+        behaviour = run._imported.behaviour(run.example) if recipe.model else ()
+        return dataclasses.replace(run, behaviour=behaviour)
 
     @classmethod
     @contextlib.contextmanager
     def claim(cls, folder: StrPath, recipe: Recipe, data: TrainingData) -> Iterator["Run"]:
         """Sole use of a new run, or of the same run started earlier. Any other is refused."""
         run = cls.planned(folder, recipe, data)
-        if recipe.model:
-            run = dataclasses.replace(run, behaviour=run._imported.behaviour(run.example))
         with claim(run.folder, MANIFEST):
             if (run.folder / MANIFEST).exists():
                 earlier = cls.open(run.folder)
@@ -125,7 +125,7 @@ class Run:
                     f"{run.folder} holds another run ({changes}). "
                     "Repeat its settings to resume it, or give --out a new folder.",
                 )
-                earlier._require_behaviour(run.behaviour)
+                earlier.require_behaviour(run.behaviour)
                 run = dataclasses.replace(
                     earlier,
                     may_import=True,
@@ -268,9 +268,9 @@ class Run:
             f"{self.recipe.model} has other layers now than {self.folder} was trained with. "
             "Restore its code, or train again.",
         )
-        self._require_behaviour(self._imported.behaviour(self.example))
+        self.require_behaviour(self._imported.behaviour(self.example))
 
-    def _require_behaviour(self, now: tuple[float, ...]) -> None:
+    def require_behaviour(self, now: tuple[float, ...]) -> None:
         then = self.behaviour
         require(
             len(now) == len(then) and math.dist(now, then) <= _ROUNDING * math.hypot(*then),

@@ -54,11 +54,14 @@ def ablate(
     study = study if isinstance(study, Study) else study_named(study)
     study = study if seeds is None else dataclasses.replace(study, seeds=seeds)
     given, folder = Overrides(**overrides), Path(out).expanduser().resolve()
-    require(given.seed is None, "A study has several seeds. Give --seeds, and not --seed.")
     require(at_once is None or at_once > 0, f"--at-once is {at_once}. Give 1 or more.")
     require(source := source or study.source, "This study names no source. Give one after it.")
     assert source
     choice = Choice.of(preset, given, default=study.base)
+    require(
+        given.seed is None and "seed" not in choice.settings,
+        "A study has several seeds. Give --seeds, and no one seed.",
+    )
     dataset = prepare_dataset(source, hints)
     laid = list(
         lay_out(study, choice.recipe_for(dataset), dataset, source, hints or Hints(), folder)
@@ -67,6 +70,11 @@ def ablate(
     cells = [it for it in laid if isinstance(it, Cell)]
     if failures and len(cells) == len(study.each_seed):  # Only the base is left.
         raise InputError(f"No variant fits. {failures[0].reason}")
+    drives = any(isinstance(it, ClosedLoop) for it in study.measures)
+    require(
+        "steer" in cells[0].plan.data.tasks or not drives,
+        "The base does not learn to steer, so it cannot drive. Leave ClosedLoop out.",
+    )
     for cell in cells:
         cell.require_unchanged()
 
@@ -80,8 +88,10 @@ def ablate(
         # Seed by seed, so that a study which is stopped early has whole pairs.
         in_turn = sorted(cells, key=lambda it: study.each_seed.index(it.seed))
         failures += work_through(in_turn, study.measures, at_once)
+        for cell in cells:  # Another job may have started them with other settings.
+            cell.require_unchanged()
 
-    numbers = {it: _numbers(it, study) for it in cells if not it.lacks(study.measures)}
+    numbers = {it: measured for it in cells if (measured := _numbers(it, study))}
     if not (numbers or dry_run):
         raise InputError(f"Every cell failed. The first: {failures[0].reason}")
     by_variant: dict[str, dict[int, Numbers]] = {}
@@ -90,7 +100,8 @@ def ablate(
         by_variant.setdefault(cell.variant, {})[cell.seed] = measured
         runs.setdefault(cell.variant, {})[cell.seed] = cell.run.folder
     # Another process may have finished what failed in this one.
-    failures = [it for it in failures if it.seed not in runs.get(it.variant, ())]
+    done = {(it.variant, it.seed) for it in cells if not it.lacks(study.measures)}
+    failures = [it for it in failures if (it.variant, it.seed) not in done]
     result = Ablation(
         folder=folder,
         page=None if dry_run else folder / PAGE,
@@ -118,7 +129,7 @@ def _warnings(study: Study, cells: Sequence[Cell], failures: Sequence[Failure]) 
     for it in failures:
         failed.setdefault((it.variant, it.reason), []).append(str(it.seed))
     for (variant, reason), seeds in failed.items():
-        yield f"{variant} failed, and is left out, with seed {', '.join(seeds)}. {reason}"
+        yield f"{variant} failed with seed {', '.join(seeds)}, so its numbers are missing. {reason}"
     base, *others = (it for it in cells if it.seed == study.each_seed[0])
     yield from base.plan.warnings
     for cell in others:

@@ -48,12 +48,14 @@ class Cell:
         """Old results must never stand for a variant that has since been edited."""
         folder = self.run.folder
         if (folder / MANIFEST).is_file():
-            changes = Run.open(folder).differences(self.run)
+            earlier = Run.open(folder)
+            changes = earlier.differences(self.run)
             require(
                 not changes,
                 f"{folder} was trained with other settings ({changes}). Repeat them, rename the "
                 "variant, or give --out a new folder.",
             )
+            earlier.require_behaviour(self.run.behaviour)
 
     def _path(self, measure: Measure) -> Path:
         return self.run.folder / "measures" / f"{measure.name}-{digest(repr(measure))[:8]}.json"
@@ -70,14 +72,17 @@ def lay_out(
     study: Study, base: Recipe, dataset: Dataset, source: StrPath, hints: Hints, folder: Path
 ) -> Iterator[Cell | Failure]:
     """A variant that cannot be planned fails. A base that cannot is an error."""
+    base = base.replace(seed=0)
     if study.shares_order and base.order_seed is None:
         base = base.replace(order_seed=0)
     base_plan = Plan.make(base, dataset, source, hints)
 
     def plan_of(name: str) -> Plan:
-        with blaming(f"The variant {name}", "Mend its function."):
-            recipe = study.variants[name](base)
+        recipe = study.variants[name](base)
         require(isinstance(recipe, Recipe), f"The variant {name} must return a recipe.")
+        require(
+            recipe.seed == base.seed, f"The variant {name} sets the seed, which the study does."
+        )
         # What a variant leaves open is as in the base, even if it starts from another preset.
         order_seed = base.order_seed if recipe.order_seed is None else recipe.order_seed
         recipe = recipe.replace(
@@ -87,14 +92,18 @@ def lay_out(
 
     for name in (study.base_name, *study.variants):
         try:
-            plan = base_plan if name == study.base_name else plan_of(name)
+            with blaming(f"The variant {name}", "Mend its function."):
+                plan = base_plan if name == study.base_name else plan_of(name)
+                run = Run.planned(folder, plan.recipe, plan.data)
         except InputError as error:
             yield from (Failure(name, seed, str(error)) for seed in study.each_seed)
             continue
         for seed in study.each_seed:
             seeded = dataclasses.replace(plan, recipe=plan.recipe.replace(seed=seed))
             home = folder / folder_name(name) / f"seed-{seed}"
-            yield Cell(name, seed, seeded, Run.planned(home, seeded.recipe, plan.data))
+            yield Cell(
+                name, seed, seeded, dataclasses.replace(run, folder=home, recipe=seeded.recipe)
+            )
 
 
 def folder_name(variant: str) -> str:

@@ -13,6 +13,9 @@ from jaxdrive.studies.measures import Numbers, lower_is_better
 NO_DIFFERENCE = "no detectable difference"
 TOO_FEW = "too few seeds to tell"
 
+# Counted results can tie, which gives no spread. So many of one sign pass the sign test.
+_TIES_THAT_TELL = 6
+
 BySeed = Mapping[int, float]
 
 
@@ -59,6 +62,12 @@ def _compared(metric: str, own: BySeed, base: BySeed | None) -> Comparison:
     if not base or not (paired := [it - base[seed] for seed, it in own.items() if seed in base]):
         return Comparison(len(own), mean)
     difference = over_seeds(paired)
+    if (
+        difference.value
+        and len(paired) < _TIES_THAT_TELL
+        and np.allclose(paired, paired[0], 1e-9, 0)
+    ):
+        difference = Estimate(difference.value, None)
     if difference.exceeds(0) or difference.is_below(0):
         verdict = "better" if difference.is_below(0) == lower_is_better(metric) else "worse"
     else:

@@ -1,11 +1,13 @@
 """What is left of a study, before it starts."""
 
+import contextlib
 import dataclasses
 import datetime
 import math
 import time
 from collections.abc import Hashable, Sequence
 
+from jaxdrive.core.errors import InputError
 from jaxdrive.data.pixels import Pixels
 from jaxdrive.pipeline.programs import Program
 from jaxdrive.studies.cells import Cell
@@ -73,8 +75,9 @@ def _rate(cell: Cell, cells: Sequence[Cell], may_time: bool) -> float:
     for other in cells:
         # An unfinished one's checkpoints may be changing under another process.
         if other.run.program == cell.run.program and not _frames_left(other):
-            history = other.run.checkpoints.history()
-            return history.frames / history.seconds
+            with contextlib.suppress(InputError):  # A damaged one fails later, and alone.
+                history = other.run.checkpoints.history()
+                return history.frames / history.seconds
     if not may_time:
         return math.nan
     plan, stages, seconds = cell.plan, range(len(cell.run.stages)), 0.0

@@ -27,7 +27,7 @@ class Ablation:
     cells: int
     failed: int
     failures: tuple[Failure, ...]
-    runs: dict[str, dict[int, Path]]  # of the finished cells, by variant and seed
+    runs: dict[str, dict[int, Path]]  # of the cells that have numbers, by variant and seed
     metrics: dict[str, dict[str, Comparison]]  # and then by variant
     cost: Cost  # of what was left when this call began
     warnings: list[str]

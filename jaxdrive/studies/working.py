@@ -54,7 +54,7 @@ def _take_cohort(
             yield cell
             batch_pixels = recipe.batch_size * recipe.height * recipe.width
             most = cell.plan.hardware.members_at_once(cell.plan.parameters, batch_pixels)
-            if taken == (at_once or most):
+            if taken == min(at_once or most, most):
                 return
 
 
@@ -64,14 +64,12 @@ def _finish(
     failures: dict[Cell, Failure] = {}
 
     @contextlib.contextmanager
-    def on_behalf_of(*cells: Cell) -> Iterator[None]:
+    def on_behalf_of(cell: Cell) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # Whatever stops these cells must not stop the others.
+        except Exception as error:  # Whatever stops this cell must not stop the others.
             reason = str(error) if isinstance(error, InputError) else repr(error)
-            for cell in cells:
-                _log.info(f"{cell.variant!r}, seed {cell.seed}, failed")
-                failures[cell] = Failure(cell.variant, cell.seed, reason)
+            failures[cell] = Failure(cell.variant, cell.seed, reason)
 
     runs: dict[Cell, Run] = {}
     with contextlib.ExitStack() as claims:
@@ -81,15 +79,20 @@ def _finish(
                 runs[cell] = claims.enter_context(
                     Run.claim(planned.folder, planned.recipe, planned.data)
                 )
-        diverged = {}
-        with on_behalf_of(*runs):
-            diverged = finish_training(cohort[0].plan, list(runs.values()), compiled)
+        try:
+            diverged = (
+                finish_training(cohort[0].plan, list(runs.values()), compiled) if runs else {}
+            )
+        except Exception:  # One of them may be to blame, so each carries on alone.
+            diverged = {}
+            for cell, run in runs.items():
+                with on_behalf_of(cell):
+                    diverged |= finish_training(cell.plan, [run], compiled)
     for cell, run in runs.items():
-        if cell not in failures:
+        if run.folder in diverged:
+            failures[cell] = Failure(cell.variant, cell.seed, str(diverged[run.folder]))
+        for measure in () if cell in failures else cell.lacks(measures):
             with on_behalf_of(cell):
-                if run.folder in diverged:
-                    raise diverged[run.folder]
-                for measure in cell.lacks(measures):
-                    cell.store(measure, measure(run, compiled))
-                _log.info(f"{cell.variant!r}, seed {cell.seed}, is done")
+                cell.store(measure, measure(run, compiled))
+        _log.info(f"{cell.variant!r}, seed {cell.seed}: {'failed' if cell in failures else 'done'}")
     return failures

@@ -1,4 +1,5 @@
 import io
+import shutil
 
 import numpy as np
 import pytest
@@ -96,7 +97,7 @@ def test_photos_that_come_split_stay_so(tmp_path, name):
 @pytest.mark.parametrize(
     ("counts", "cause"),
     [
-        ({"center": 3, "left": 3, "right": 3}, "Found no recording"),
+        ({"old/cat": 3, "old/dog": 3, "new/cat": 3, "new/dog": 3}, "unclear what the classes are"),
         ({"lap1/IMG": 3, "lap2/IMG": 3}, "Found no recording"),
         ({"cats": 30}, "Found no recording"),
         ({"train/a": 3, "train/b": 3, "more": 3}, "unclear what the classes are"),
@@ -105,6 +106,50 @@ def test_photos_that_come_split_stay_so(tmp_path, name):
 def test_other_folders_of_pictures_are_not_taken_for_classes(tmp_path, counts, cause):
     with pytest.raises(InputError, match=cause):
         jaxdrive.prepare(pictures.class_folders(tmp_path, counts))
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["left", "center", "right"],
+        ["archive/pets/left", "archive/pets/center", "archive/pets/right"],
+        [
+            f"{it}_set/{it}_set/{name}"
+            for it in ("training", "test")
+            for name in ("left", "center", "right")
+        ],
+    ],
+)
+def test_folders_as_archives_leave_them(tmp_path, folders):
+    pictures.class_folders(tmp_path, dict.fromkeys(folders, 2))
+    shutil.copy(tmp_path / folders[0] / "000.jpg", (tmp_path / folders[0]).parent / "stray.jpg")
+    dataset = prepare_dataset(tmp_path)
+    assert (dataset.classes, len(dataset.skipped)) == (("center", "left", "right"), 1)
+
+
+def test_a_drive_without_its_table_is_not_taken_for_classes(tmp_path):
+    for path in pictures.class_folders(tmp_path, {"center": 1, "left": 1}).glob("*/*"):
+        path.rename(path.with_stem("1479425441182877835"))
+    with pytest.raises(InputError, match="Found no recording"):
+        jaxdrive.prepare(tmp_path)
+
+
+def test_two_idx_datasets_are_never_merged(tmp_path):
+    for folder in ("mnist", "fashion", "fashion/copy"):
+        (tmp_path / folder).mkdir()
+        pictures.digits(tmp_path / folder, "train", 24)
+    assert jaxdrive.prepare(tmp_path / "fashion").frames == 24
+    with pytest.raises(InputError, match="classes of their own"):
+        jaxdrive.prepare(tmp_path)
+    pictures.digits(tmp_path / "mnist", "letters-train", 24)
+    with pytest.raises(InputError, match="several datasets"):
+        jaxdrive.prepare(tmp_path / "mnist")
+
+
+def test_a_drawing_on_a_clear_ground_can_be_seen(tmp_path):
+    pictures.class_folders(tmp_path, {"a": 1, "b": 1}, ".png")
+    Image.fromarray(np.uint8([[[0, 0, 0, 255], [0, 0, 0, 0]]])).save(tmp_path / "a" / "000.png")
+    assert np.asarray(decode(prepare_dataset(tmp_path).image(0)))[0, :, 0].tolist() == [0, 128]
 
 
 def test_a_phones_photo_is_seen_upright():

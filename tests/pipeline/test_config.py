@@ -35,6 +35,7 @@ def test_tables_lists_and_false(configured):
         size = [96, 32]
         crop = [0.1, 0.9, 0, 1]
         balance = false
+        flip = false
         attention = "none"
         tasks = ["control", "depth"]
         [loss_weights]
@@ -47,6 +48,7 @@ def test_tables_lists_and_false(configured):
         height=32,
         crop=Crop(0.1, 0.9),
         balance=None,
+        flip=0.0,
         attention="none",
         tasks=("control", "depth"),
         loss_weights=dataclasses.replace(LossWeights(), depth=1),
@@ -68,6 +70,7 @@ def test_tables_lists_and_false(configured):
         ("epochs = 0", "1 or more"),
         ("learning_rate = 0,1", "not TOML"),
         ('order = "sorted"', "'cyclic'"),
+        ('config = "more.toml"', "another config"),
         ("optimiser = 3", "at optimiser"),
         ('model = "os:abort"', "names code to run"),
         ("batch-size = 2\nbatch_size = 3", "given twice"),
@@ -77,3 +80,23 @@ def test_a_mistake_names_the_file_before_the_source_is_read(tmp_path, text, caus
     (path := tmp_path / "config.toml").write_text(text)
     with pytest.raises(InputError, match=rf"config\.toml.*{cause}"):
         jaxdrive.train(tmp_path / "absent", tmp_path / "run", "pilotnet", config=path)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('layers = [{kind="flatten"}, {kind="pool", reduce="max", window=2}]', "before Flatten"),
+        ('layers = [{kind="conv", features=2, kernel=3, stride=[1, 0]}]', "sizes of 1"),
+        ('layers = [{kind="dropout", rate=50}]', "under 1"),
+        ("flip = 7", "probabilities"),
+        ("weight_decay = nan", "weight decay"),
+    ],
+)
+def test_a_value_out_of_range_is_refused(configured, text, cause):
+    with pytest.raises(InputError, match=cause):
+        configured(text).checked()
+
+
+def test_a_dictionary_changes_only_what_it_names():
+    mta = PRESETS["mta"]
+    assert mta.replace(optimiser={"weight_decay": 0.0}) == mta.replace(weight_decay=0.0)

@@ -20,6 +20,7 @@ from jaxdrive.runs.run import Run
 from jaxdrive.studies import Audited, ClosedLoop, Offline, Study, changing
 from jaxdrive.studies.catalogue import STUDIES
 from jaxdrive.training.losses import LossWeights
+from tests import own_models
 from tests.recipes import SMALL
 
 BASE = SMALL.replace(epochs=3)
@@ -145,6 +146,26 @@ def test_a_new_seed_or_variant_redoes_nothing_and_a_failure_stops_nothing(folder
     }
     for cause in ("Training stopped", "no setting rate", "ZeroDivisionError"):
         assert cause in (folder / "results.md").read_text()
+
+
+def test_a_damaged_cell_or_an_unfit_measure_costs_nothing_else(folder, recording):
+    for seed in (0, 1):
+        shutil.rmtree(folder / "base" / f"seed-{seed}" / "measures")
+    for path in folder.glob("base/seed-1/checkpoints/*/_CHECKPOINT_METADATA"):
+        path.write_text("{")
+    study = Study(BASE, seeds=2, measures=[Audited(["attention"]), Offline()])
+    result = jaxdrive.ablate(study, recording, out=folder)
+    assert list(result.runs["base"]) == [0]
+    assert "no spatial attention mask" in result.failures[0].reason + result.failures[1].reason
+    assert result.metrics["steer.rmse"]["base"].seeds == 1
+
+
+def test_cells_of_a_users_model_are_refused_once_its_code_changes(recording, tmp_path, monkeypatch):
+    options = {"model": "tests.own_models:convnet", "epochs": 1, "out": tmp_path}
+    assert jaxdrive.ablate(Study(BASE, seeds=1), recording, **options).failed == 0
+    monkeypatch.setattr(own_models, "convnet", lambda: own_models.Convnet(gain=5))
+    with pytest.raises(InputError, match="computes something else"):
+        jaxdrive.ablate(Study(BASE, seeds=2), recording, **options)
 
 
 def test_other_settings_under_an_old_name_are_refused(folder, recording, tmp_path):

@@ -22,6 +22,8 @@ def test_differences_pair_the_seeds_that_both_have():
     assert found.difference.interval == pytest.approx(tuple(expected))
     assert compared(base, variant, "nocrash.success_rate").verdict == "worse"
     assert compared(base[:1], variant[:1]).verdict == TOO_FEW
+    assert compared([3, 5, 7], [2, 4, 6]).verdict == TOO_FEW
+    assert compared(range(1, 7), range(6)).verdict == "better"
     assert compared(base, base).verdict == NO_DIFFERENCE
 
 

@@ -16,6 +16,10 @@ _NAME = re.compile(r"(?!\.)(.+)-(images|labels)[-.]idx[13]-ubyte(\.gz)?")
 def read(recording: Recording) -> Iterator[Frame]:
     folder, files = recording.folder, _files(recording)
     sets = sorted({name for name, _ in files})
+    require(
+        len({re.sub("(train|test|t10k)$", "", it) for it in sets}) == 1,
+        f"{folder} holds several datasets ({', '.join(sets)}). Give each a folder of its own.",
+    )
     # Alone, the test set is all that there is to learn from.
     has_training = any(it.endswith("train") for it in sets)
     for name in sets:
@@ -48,5 +52,6 @@ LAYOUT = Layout(
     description="MNIST (*-images-idx3-ubyte and *-labels-idx1-ubyte)",
     read=read,
     is_marked=lambda recording: bool(_files(recording)),
+    owns_subfolders=True,
     steer_unit=SteerUnit.NONE,
 )

@@ -1,6 +1,7 @@
 """Pictures in a folder for each class, which may lie within train/, val/ and test/."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from jaxdrive_datasets.recording import NO_TIME, Frame, Layout, Recording, Skipp
 
 _PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _PARTS |= dict.fromkeys(("val", "valid", "validation"), "validation")
-_CAMERA_FOLDERS = {"IMG", "rgb"}
+_FROM_A_DRIVE = re.compile(r"/(IMG/[^/]*|rgb/[^/]*|center/\d{16,}\.\w+)$")
 # Of more formats than can be used, so that those are named as skipped.
 _SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".webp", ".avif", ".gif", ".bmp"}
 _SUFFIXES |= {".tif", ".tiff", ".pgm", ".ppm"}
@@ -22,7 +23,7 @@ def read(recording: Recording) -> Iterator[Frame | Skipped]:
     for folder, part in _parts(root).items():
         for loose in filter(_is_picture, _visible(folder)):
             yield Skipped(loose.relative_to(root).as_posix(), "not in a class's folder")
-        classes = {it: list(_pictures(it)) for it in _visible(folder) if it.is_dir()}
+        classes = {it: list(_pictures(it)) for it in _with_pictures(folder)}
         # Dealt out evenly, so that any stretch of the whole holds the same stretch of each class.
         dealt = sorted(
             ((place + 0.5) / len(paths), unicodedata.normalize("NFC", home.name), path)
@@ -35,29 +36,45 @@ def read(recording: Recording) -> Iterator[Frame | Skipped]:
 
 
 def _parts(root: Path) -> dict[Path, str]:
-    folders = [it for it in _visible(root) if it.is_dir()]
-    parts = {it: _PARTS[it.name.lower()] for it in folders if it.name.lower() in _PARTS}
-    # "train" may as well be a class, beside "bus" and "car". A part holds folders of pictures.
-    training = [it for it, part in parts.items() if part == "train"]
-    if not training or any(map(_is_picture, _visible(training[0]))):
-        return {root: "train"}
-    others = [it.name for it in folders if it not in parts and any(_pictures(it))]
+    """The folders that hold the classes' folders."""
+    root = _unwrapped(root)
+    folders = _with_pictures(root)
+    parts = {it: part for it in folders if (part := _part_named(it.name))}
+    inner = {it: {sub.name for sub in _with_pictures(_unwrapped(it))} for it in folders}
+    # "train" may as well be a class, beside "bus" and "car". A part holds several folders.
+    is_split = any(part == "train" and len(inner[it]) > 1 for it, part in parts.items())
+    shared = set.intersection(*inner.values()) if inner else set()
     require(
-        not others,
-        f"{root} has {', '.join(others)} beside {training[0].name}, so it is unclear what the "
-        "classes are. Keep only train, val and test there, or give one of those as the source.",
+        len(parts) == len(folders) if is_split else len(shared) < 2,
+        f"{root} has {', '.join(it.name for it in folders[:6])}, with folders within, so it is "
+        "unclear what the classes are. Give one of those as the source, or call them train, val "
+        "and test.",
     )
-    return parts
+    return {_unwrapped(it): part for it, part in parts.items()} if is_split else {root: "train"}
+
+
+def _part_named(name: str) -> str | None:
+    """Such as `training_set` or `seg_test`."""
+    return next((_PARTS[it] for it in re.findall("[a-z]+", name.lower()) if it in _PARTS), None)
+
+
+def _unwrapped(folder: Path) -> Path:
+    """An archive often unpacks into one more folder."""
+    inside = _with_pictures(folder)
+    is_wrapper = len(inside) == 1 and _with_pictures(inside[0]) and not inside[0].is_symlink()
+    return _unwrapped(inside[0]) if is_wrapper else folder
+
+
+def _with_pictures(folder: Path) -> list[Path]:
+    return [it for it in _visible(folder) if it.is_dir() and any(_pictures(it))]
 
 
 def _has_classes(recording: Recording) -> bool:
     """A drive that has lost its table has folders of pictures too, but they are its cameras."""
-    folders = (it for part in _parts(recording.folder) for it in _visible(part) if it.is_dir())
-    firsts = [first for it in folders if (first := next(_pictures(it), None))]
-    return len(firsts) > 1 and not any(
-        it.parent.name in _CAMERA_FOLDERS or (it.parent.name == "center" and it.stem.isdecimal())
-        for it in firsts
-    )
+    firsts = (next(_pictures(it)) for it in _with_pictures(_unwrapped(recording.folder)))
+    if any(map(_FROM_A_DRIVE.search, (it.as_posix() for it in firsts))):
+        return False
+    return sum(len(_with_pictures(it)) for it in _parts(recording.folder)) > 1
 
 
 def _pictures(folder: Path, within: frozenset[Path] = frozenset()) -> Iterator[Path]:

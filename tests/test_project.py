@@ -1,13 +1,18 @@
 """The wheel, the experiment scripts, and what importing does."""
 
+import runpy
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 from PIL import Image
+
+from jaxdrive.runs.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
 
@@ -61,3 +66,20 @@ def test_the_pmap_script_trains(recording):
     lines = python(ROOT / "experiments" / "train_with_pmap.py", recording, "--steps", 60)
     first, *_, last = (float(line.split()[-1]) for line in lines.splitlines())
     assert last < first < 0.3
+
+
+@pytest.mark.parametrize("name", ["attention", "auxiliary_tasks", "augmentation", "paper"])
+def test_a_study_in_town_asks_for_its_recording_and_its_size(name, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    monkeypatch.setattr(sys, "argv", [name, f"--out={tmp_path}/study", "--full"])
+    with (
+        mock.patch("jaxdrive.collect") as collect,
+        mock.patch("jaxdrive.ablate", side_effect=InterruptedError) as ablate,
+        pytest.raises(InterruptedError),
+    ):
+        runpy.run_path(ROOT / "experiments" / f"{name}.py", run_name="__main__")
+    assert collect.call_args.kwargs == {"frames": 466_000, "size": (384, 160)}
+    (study, source), options = ablate.call_args
+    assert (source, options["preset"]) == (collect.return_value.source, "mta")
+    assert sum(it.episodes for it in study.measures) == 1200 + 900
+    assert len({variant(PRESETS["mta"]) for variant in study.variants.values()}) > 1

@@ -7,7 +7,7 @@ import tensorflow_datasets as tfds
 
 import jaxdrive
 from jaxdrive import Hints, InputError
-from jaxdrive.core.conventions import TASKS
+from jaxdrive.core.conventions import DRIVING_TASKS
 from jaxdrive.core.images import Crop, View, unpack_depth
 from jaxdrive.data.batches import load_batch
 from jaxdrive.data.pixels import Pixels
@@ -36,15 +36,15 @@ def test_each_layout_gives_the_same_labels(layout, more, tmp_path):
     dataset = prepare_dataset(source, HINTS.get(layout))
     assert (dataset.layout, dataset.skipped, dataset.lost_labels) == (f"carla_{layout}", [], [])
     with Pixels(dataset, View(Crop(), carla.HEIGHT, carla.WIDTH)) as pixels:
-        load_batch(pixels, np.arange(8), 8, 1, TASKS)  # The second reading is from the cache.
-        batch = load_batch(pixels, np.arange(8), 8, 1, TASKS)
+        load_batch(pixels, np.arange(8), 8, 1, DRIVING_TASKS)  # This fills the cache.
+        batch = load_batch(pixels, np.arange(8), 8, 1, DRIVING_TASKS)
     truth = carla.Truth(*map(np.array, zip(*map(carla.truth, range(8)), strict=True)))
     expected = truth._asdict() | {"segmentation": carla.CLASSES[truth.things]}
     expected["depth"] = np.minimum(truth.metres, 50)
 
     assert np.abs(batch.images[:, 0] - truth.image.astype(int)).max() <= 8 * (layout == "garage")
     np.testing.assert_array_equal(batch.command, truth.command)
-    for task in TASKS:
+    for task in DRIVING_TASKS:
         is_labelled = task in ("steer", "throttle", "brake", "speed", *more)
         assert batch.has_label[task].tolist() == [is_labelled] * 8
         tolerance = {"depth": 0.2 if layout == "garage" else 0.02}.get(task, 1e-5)

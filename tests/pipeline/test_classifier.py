@@ -1,5 +1,4 @@
 import csv
-import logging
 import shutil
 
 import jax
@@ -10,6 +9,7 @@ from scipy.special import log_softmax
 
 import jaxdrive
 from jaxdrive import InputError
+from jaxdrive.cli.main import main
 from jaxdrive.core.batch import Observation
 from jaxdrive.core.images import decode
 from jaxdrive.data.splits import rows_of
@@ -91,11 +91,10 @@ def test_a_step_is_the_full_batchs_gradient_by_finite_differences(tmp_path):
         assert slope == pytest.approx((loss(1e-7) - loss(-1e-7)) / 2e-7, rel=2e-3), layer
 
 
-def test_progress_comes_every_five_epochs(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("jaxdrive"), "propagate", True)
-    with caplog.at_level(logging.INFO, "jaxdrive"):
-        jaxdrive.train("stripes", tmp_path, epochs=12)
-    lines = [it for it in caplog.messages if "true class probability" in it]
+def test_progress_comes_every_five_epochs(tmp_path, capsys):
+    assert main(["train", "stripes", f"--out={tmp_path}", "--epochs=12"]) == 0
+    printed = capsys.readouterr().err.splitlines()
+    lines = [it for it in printed if "true class probability" in it]
     assert [it.split(":")[0] for it in lines] == ["Epoch 5 of 12", "Epoch 10 of 12"]
 
 

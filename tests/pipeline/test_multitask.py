@@ -102,8 +102,8 @@ def test_the_second_stage_resumes_and_leaves_the_first_ones_best_parts_alone(
         if len(history.epochs) == 2:
             raise KeyboardInterrupt
 
-    def first_is_best(self, step, stage, validation, objective):
-        end_epoch(self, step, stage, validation, objective if stage else float(step))
+    def first_is_best(self, step, stage, validation, objective, scores):
+        end_epoch(self, step, stage, validation, objective if stage else float(step), scores)
 
     end_epoch = History.end_epoch
     monkeypatch.setattr(History, "end_epoch", first_is_best)
@@ -165,8 +165,8 @@ def test_a_model_with_nothing_to_learn_is_refused(tmp_path):
 def test_the_default_for_a_source_with_commands_suits_the_hardware(
     town, tmp_path, monkeypatch, cpu_tuned, name
 ):
-    def stop(run, *_):
-        raise InterruptedError(run.recipe.name)
+    def stop(plan, *_, **__):
+        raise InterruptedError(plan.recipe.name)
 
     monkeypatch.setattr(Hardware, "available", lambda: Hardware(tuple(jax.devices()), cpu_tuned))
     monkeypatch.setattr(train_module, "finish_training", stop)

@@ -31,7 +31,7 @@ def test_the_scene_shows_through_a_saturated_map():
 
 def test_examples_are_ranked_by_error_and_apart_in_time():
     error = np.arange(241.0)
-    examples = choose_examples(error, np.zeros(241), np.arange(241))
+    examples = choose_examples(error, np.arange(241))
     rows = {it.group: [one.row for one in examples if one.group == it.group] for it in examples}
     assert rows["Best"] == [0, 10, 20, 30, 40, 50]
     assert rows["Worst"] == [240, 230, 220, 210, 200, 190]

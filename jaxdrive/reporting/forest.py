@@ -1,6 +1,7 @@
 """A forest plot: a panel for each metric, and in it a line for each variant."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ def forest(panels: Mapping[str, Sequence[Line]], differences: str | None) -> Fig
     figure = Figure((10.8, 0.4 + rows * (0.9 + 0.28 * most)), layout="constrained")
     for place, (title, lines) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, place, ylim=(len(lines) - 0.5, -0.5))
-        axes.set_title(title.replace(" (", "\n("), size=9, parse_math=False)
+        axes.set_title(re.sub(",? ", "\\n", title, count=1), size=9, parse_math=False)
         for row, (_, estimate, seeds, verdict, scale) in enumerate(lines):
             colour = _COLOURS.get(verdict or "", _GREY)
             axes.plot(
